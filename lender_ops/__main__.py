@@ -1,0 +1,3 @@
+from lender_ops.cli.main import main
+
+main()

@@ -1,0 +1,74 @@
+"""Moves whole Arrow tables into and out of SQL, by each driver's fastest route."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from sqlalchemy.dialects.postgresql import ARRAY
+
+_ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
+_FETCH_ROWS = 20_000
+_ROWS_PER_INSERT = 64
+
+
+def arrow_type(column: sa.ColumnElement[Any]) -> pa.DataType:
+    return _ARROW_TYPES[column.type.python_type]
+
+
+def stream(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[pa.Table]:
+    """Yields at least one table, so that an empty result still has its columns."""
+    shape = pa.struct([(name, arrow_type(column)) for name, column in query.selected_columns.items()])
+    with connection.execute(query) as result:
+        while True:
+            rows = result.cursor.fetchmany(_FETCH_ROWS)
+            yield pa.Table.from_batches([pa.RecordBatch.from_struct_array(pa.array(rows, shape))])
+            if len(rows) < _FETCH_ROWS:
+                return
+
+
+def fetch(connection: sa.Connection, query: sa.Select[Any]) -> pa.Table:
+    return pa.concat_tables(stream(connection, query))
+
+
+def among(connection: sa.Connection, column: sa.Column[Any], values: list[Any]) -> sa.ColumnElement[bool]:
+    """`column IN values` as one parameter, however many values there are."""
+    if connection.dialect.name == "postgresql":
+        return column == sa.any_(sa.literal(values, ARRAY(column.type)))
+    listed = sa.func.json_each(json.dumps(values)).table_valued("value")
+    return column.in_(sa.select(listed.c.value))
+
+
+def insert(connection: sa.Connection, table: sa.Table, rows: pa.Table) -> None:
+    names = [name for name in rows.column_names if rows[name].null_count < len(rows)]
+    if not names:
+        return
+    cells = np.empty((len(rows), len(names)), dtype=object)
+    for place, name in enumerate(names):
+        cells[:, place] = _objects(rows[name])
+    target = f"{table.name} ({', '.join(map(connection.dialect.identifier_preparer.quote, names))})"
+    if connection.dialect.name == "postgresql":
+        cursor: Any = connection.connection.cursor()
+        with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            for row in cells.tolist():
+                copy.write_row(row)
+        return
+    # SQLite spends more on starting a statement than on a row, so each statement carries many.
+    marks = f"({', '.join('?' * len(names))})"
+    whole = len(rows) - len(rows) % _ROWS_PER_INSERT
+    for part, each in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
+        if len(part):
+            groups = list(map(tuple, part.reshape(-1, each * len(names)).tolist()))
+            connection.exec_driver_sql(f"INSERT INTO {target} VALUES {', '.join([marks] * each)}", groups)
+
+
+def _objects(column: pa.ChunkedArray) -> NDArray[Any]:
+    """Python values, with None for null: NumPy alone would turn whole numbers with gaps into floats."""
+    if not column.null_count:
+        return np.asarray(column.to_numpy())
+    values = np.full(len(column), None, dtype=object)
+    values[column.is_valid().to_numpy()] = column.drop_null().to_numpy()
+    return values

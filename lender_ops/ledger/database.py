@@ -1,0 +1,91 @@
+"""Opens the ledger, and hands out read snapshots and write transactions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from lender_ops.bundled import bundled
+from lender_ops.errors import Refused
+from lender_ops.ledger import upgrade
+from lender_ops.ledger.batch import Batch
+from lender_ops.ledger.locks import take_turn
+from lender_ops.ledger.view import View
+
+_WAIT_FOR_WRITER_SECONDS = 600
+
+
+class Ledger:
+    def __init__(self, engine: sa.Engine, migrations: Path | None = None) -> None:
+        self._engine = engine
+        try:
+            upgrade.bring_up_to_date(engine, migrations or bundled("migrations"))
+        except BaseException:
+            engine.dispose()
+            raise
+
+    @classmethod
+    def in_file(cls, path: Path, migrations: Path | None = None) -> Self:
+        if not path.exists():
+            path.touch(mode=0o600)  # it holds personal data; SQLite gives its log the same mode
+        url = sa.URL.create("sqlite", database=str(path))
+        engine = sa.create_engine(
+            url, connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS}, hide_parameters=True
+        )
+        sa.event.listen(engine, "connect", _configure_sqlite)
+        sa.event.listen(engine, "begin", _begin_sqlite)
+        return cls(engine, migrations)
+
+    @classmethod
+    def on_server(cls, address: str, migrations: Path | None = None) -> Self:
+        scheme, _, rest = address.partition("://")
+        if scheme.split("+")[0] not in ("postgres", "postgresql"):
+            raise Refused("The ledger's URL must start with postgresql://. Leave it unset for SQLite.")
+        try:
+            engine = sa.create_engine(
+                f"postgresql+psycopg://{rest}", pool_pre_ping=True, hide_parameters=True
+            )
+        except ImportError as error:
+            raise Refused("PostgreSQL needs its driver. Install the `postgres` extra.") from error
+        return cls(engine, migrations)
+
+    @contextmanager
+    def read(self, position: int | None = None) -> Iterator[View]:
+        """A snapshot that later writes do not change, pinned at `position` if one is given."""
+        with self._engine.connect() as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield View(connection, position)
+
+    @contextmanager
+    def write(self, kind: str, now: datetime) -> Iterator[Batch]:
+        """One batch, written whole or not at all. Writers wait their turn, so what they read stays true."""
+        with self._engine.connect() as connection:
+            take_turn(connection)
+            batch = Batch(connection, kind, now)
+            yield batch
+            if not batch.is_empty:
+                batch.seal()
+                connection.commit()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _configure_sqlite(driver: Any, _: Any) -> None:
+    driver.isolation_level = None  # we send BEGIN ourselves, so that reads and DDL are in transactions too
+    for pragma in (
+        "journal_mode = WAL",
+        "synchronous = FULL",
+        "foreign_keys = ON",
+        "cache_size = -131072",
+        "journal_size_limit = 67108864",
+    ):
+        driver.execute(f"PRAGMA {pragma}")
+
+
+def _begin_sqlite(connection: sa.Connection) -> None:
+    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))

@@ -1,0 +1,62 @@
+"""The ledger's own records: settings, the frozen reference period and stored runs."""
+
+from dataclasses import asdict, dataclass
+
+import sqlalchemy as sa
+
+from lender_ops.ledger import tables
+from lender_ops.ledger.batch import Batch
+from lender_ops.ledger.view import View
+
+RUN_BATCH = "run"
+"""The kind of batch that stores results and changes no input."""
+
+
+@dataclass(frozen=True)
+class RunKey:
+    """Two runs with the same key would compute the same result."""
+
+    kind: str
+    business_day: int
+    inputs_position: int
+    seed: int
+    code_version: str
+
+
+def settings_in_force(view: View) -> str | None:
+    query = view.select(tables.settings, "content").order_by(tables.settings.c.id.desc())
+    return view.connection.execute(query.limit(1)).scalar()
+
+
+def log_settings(batch: Batch, content: str) -> None:
+    batch.record(tables.settings, content=content)
+
+
+def frozen_reference(view: View) -> tuple[int, int] | None:
+    table = tables.reference_periods
+    query = view.select(table, "first_day", "last_day").order_by(table.c.id.desc())
+    row = view.connection.execute(query.limit(1)).first()
+    return (row.first_day, row.last_day) if row else None
+
+
+def freeze_reference(batch: Batch, first_day: int, last_day: int) -> None:
+    batch.record(tables.reference_periods, first_day=first_day, last_day=last_day)
+
+
+def inputs_position(view: View) -> int:
+    """The last position at which facts or settings changed."""
+    query = (
+        sa.select(tables.seals.c.position)
+        .join(tables.batches)
+        .where(tables.batches.c.kind != RUN_BATCH, tables.seals.c.position <= view.position)
+        .order_by(tables.seals.c.position.desc())
+    )
+    return view.connection.execute(query.limit(1)).scalar() or 0
+
+
+def stored_run(view: View, key: RunKey) -> str | None:
+    return view.connection.execute(view.select(tables.runs, "result").filter_by(**asdict(key))).scalar()
+
+
+def store_run(batch: Batch, key: RunKey, position: int, result: str) -> None:
+    batch.record(tables.runs, **asdict(key), position=position, result=result)

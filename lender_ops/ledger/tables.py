@@ -1,0 +1,137 @@
+"""The ledger's tables.
+
+Columns hold only whole numbers, floats, text and bytes, so both databases return exactly what was sealed.
+Dates are days since 1970-01-01, `_at` times are microseconds since then in UTC, and money is minor units.
+"""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.types import TypeEngine
+
+LINE_BITS = 32
+"""A sealed row's id is its batch's number shifted left by this much, plus its line in that batch."""
+
+metadata = sa.MetaData()
+WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+FLOAT, TEXT, BYTES = sa.Double(), sa.Text(), sa.LargeBinary()
+
+head = sa.Table(
+    "head",
+    metadata,
+    sa.Column("position", WHOLE, nullable=False),
+    sa.Column("hash", TEXT, nullable=False),
+)
+batches = sa.Table(
+    "batches",
+    metadata,
+    sa.Column("id", WHOLE, primary_key=True),
+    sa.Column("kind", TEXT, nullable=False),
+    sa.Column("recorded_at", WHOLE, nullable=False),
+)
+seals = sa.Table(
+    "seals",
+    metadata,
+    sa.Column("position", WHOLE, primary_key=True, autoincrement=False),
+    sa.Column("batch", WHOLE, sa.ForeignKey("batches.id"), nullable=False, unique=True),
+    sa.Column("encoding", WHOLE, nullable=False),
+    sa.Column("contents", TEXT, nullable=False),
+    sa.Column("hash", TEXT, nullable=False),
+)
+layouts = sa.Table(
+    "layouts",
+    metadata,
+    sa.Column("id", BYTES, primary_key=True),
+    sa.Column("names", TEXT, nullable=False),
+)
+
+SEALED: dict[str, sa.Table] = {}
+
+
+def _table(name: str, /, **columns: TypeEngine[Any]) -> sa.Table:
+    identity = sa.Column("id", WHOLE, primary_key=True, autoincrement=False)
+    return sa.Table(name, metadata, identity, *(sa.Column(n, kind) for n, kind in columns.items()))
+
+
+def _sealed(name: str, /, **columns: TypeEngine[Any]) -> sa.Table:
+    SEALED[name] = _table(name, **columns)
+    return SEALED[name]
+
+
+def _facts(name: str, /, **columns: TypeEngine[Any]) -> sa.Table:
+    """`stands_for` names the batch that a row speaks for, when an undone import made us write it again."""
+    table = _sealed(name, stands_for=WHOLE, application_id=TEXT, **columns)
+    sa.Index(f"{name}_by_application", table.c.application_id)
+    return table
+
+
+applications = _facts(
+    "applications",
+    applied_on=WHOLE,
+    applied_at=WHOLE,
+    amount=WHOLE,
+    score=FLOAT,
+    grade=TEXT,
+    score_version=TEXT,
+    pricing_version=TEXT,
+    pd=FLOAT,
+    segment=TEXT,
+    digest=BYTES,
+)
+decisions = _facts(
+    "decisions",
+    decision=TEXT,
+    knockout=TEXT,
+    override=WHOLE,
+    policy_version=TEXT,
+    approval_probability=FLOAT,
+)
+bookings = _facts(
+    "bookings",
+    booked_on=WHOLE,
+    booked_at=WHOLE,
+    principal=WHOLE,
+    term_months=WHOLE,
+    term_days=WHOLE,
+    rate=FLOAT,
+)
+performance = _facts(
+    "performance",
+    as_of=WHOLE,
+    status=TEXT,
+    status_on=WHOLE,
+    days_past_due=WHOLE,
+    worst_days_past_due=WHOLE,
+    balance=WHOLE,
+    received=WHOLE,
+    bad=WHOLE,
+    bad_on=WHOLE,
+)
+servicing = _facts("servicing", servicing_from=WHOLE, servicing_policy=TEXT, servicing_probability=FLOAT)
+attributes = _facts("attributes", digest=BYTES)
+
+# Side tables. A row shares its fact's id and may be deleted; the fact keeps the salted digest.
+personal = _table("personal", salt=BYTES, applicant_id=TEXT, packed=BYTES)
+protected = _table("protected", salt=BYTES, packed=BYTES)
+
+imports = _sealed(
+    "imports", number=WHOLE, source=TEXT, content=TEXT, id_fields=TEXT, mapping=TEXT, summary=TEXT
+)
+withdrawals = _sealed("withdrawals", import_batch=WHOLE)
+repeats = _sealed("repeats", kind=TEXT, cells=BYTES)
+settings = _sealed("settings", content=TEXT)
+reference_periods = _sealed("reference_periods", first_day=WHOLE, last_day=WHOLE)
+runs = _sealed(
+    "runs",
+    kind=TEXT,
+    business_day=WHOLE,
+    position=WHOLE,
+    inputs_position=WHOLE,
+    seed=WHOLE,
+    code_version=TEXT,
+    result=TEXT,
+)
+
+
+def in_batch(table: sa.Table, batch: int) -> sa.ColumnElement[bool]:
+    return table.c.id.between(batch << LINE_BITS, ((batch + 1) << LINE_BITS) - 1)

@@ -1,0 +1,113 @@
+"""What the ledger held at one position."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from lender_ops.errors import Refused
+from lender_ops.ledger import bulk, merging, packing, seals, tables
+from lender_ops.ledger.kinds import Kind
+
+_SIDE_ROWS_AT_ONCE = 50_000
+
+
+class View:
+    def __init__(self, connection: sa.Connection, position: int | None = None) -> None:
+        self.connection = connection
+        head: int = connection.execute(sa.select(tables.head.c.position)).scalar_one()
+        if position is not None and not 0 <= position <= head:
+            raise Refused(f"The ledger has no position {position}. Its head is at {head}.")
+        self.position = head if position is None else position
+        self._pinned = position is not None
+        self._layouts: dict[bytes, packing.Layout] = {}
+
+    @property
+    def hash(self) -> str:
+        query = sa.select(tables.seals.c.hash).where(tables.seals.c.position == self.position)
+        return self.connection.execute(query).scalar() or seals.GENESIS
+
+    def select(self, table: sa.Table, *names: str) -> sa.Select[Any]:
+        """A query on a sealed table that sees nothing written after this position."""
+        query: sa.Select[Any] = sa.select(*(table.c[name] for name in names))
+        if not self._pinned:
+            return query
+        sealed = sa.select(tables.seals.c.batch).where(tables.seals.c.position <= self.position)
+        return query.where(table.c.id.bitwise_rshift(sa.literal(tables.LINE_BITS, sa.Integer)).in_(sealed))
+
+    @cached_property
+    def withdrawn(self) -> list[int]:
+        """The batches of imports that were undone."""
+        return list(self.connection.execute(self.select(tables.withdrawals, "import_batch")).scalars())
+
+    def statements(
+        self, kind: Kind, names: Sequence[str], *where: sa.ColumnElement[bool], up_to_batch: int | None = None
+    ) -> pa.Table:
+        """Every statement that was not withdrawn, oldest first, with its `id`."""
+        # Fetching a null costs as much as fetching a value, and most books leave most columns empty.
+        wanted = [*names, "stands_for"]
+        filled = wanted if where else [name for name in wanted if self._is_ever_filled(kind, name)]
+        rows = bulk.fetch(self.connection, self.select(kind.table, "id", *filled).where(*where))
+        for name in set(wanted) - set(filled):
+            rows = rows.append_column(name, pa.nulls(len(rows), bulk.arrow_type(kind.table.c[name])))
+        ids = rows["id"].to_numpy()
+        speaker = pc.coalesce(rows["stands_for"], pa.array(ids >> tables.LINE_BITS)).to_numpy()
+        standing = ~np.isin(speaker, self.withdrawn)
+        if up_to_batch is not None:
+            standing &= speaker <= up_to_batch
+        rows = rows.select(["id", *names])
+        if standing.all() and (np.diff(speaker) >= 0).all() and (np.diff(ids) > 0).all():
+            return rows
+        order = np.lexsort((ids, speaker))
+        return rows.take(order[standing[order]])
+
+    def facts(
+        self,
+        kind: Kind,
+        names: Sequence[str],
+        application_ids: pa.ChunkedArray | None = None,
+        *where: sa.ColumnElement[bool],
+        up_to_batch: int | None = None,
+    ) -> pa.Table:
+        """The values in force, one row for each key. `names` may include private values."""
+        if application_ids is not None:
+            listed = application_ids.unique().to_numpy(zero_copy_only=False).tolist()
+            where = (*where, bulk.among(self.connection, kind.table.c.application_id, listed))
+        public = [*kind.key, *(name for name in names if not kind.is_private(name))]
+        rows = self.statements(kind, public, *where, up_to_batch=up_to_batch)
+        if private := [name for name in names if kind.is_private(name)]:
+            values = self.private(kind, rows["id"], private)
+            rows = pa.table([*rows.columns, *values.columns], [*rows.column_names, *private])
+        return merging.latest(rows.drop_columns("id"), merging.key_codes(rows, kind.key))
+
+    def private(self, kind: Kind, ids: pa.ChunkedArray, names: Sequence[str]) -> pa.Table:
+        """The private values of these statements, in their order. Erased values are null."""
+        assert kind.side is not None
+        shape = pa.schema([(name, pa.float64() if ":number:" in name else pa.string()) for name in names])
+        parts = [shape.empty_table()]
+        columns = [kind.side.c[name] for name in ("id", "packed", *kind.side_fields) if name in ("id", "packed", *names)]
+        for start in range(0, len(ids), _SIDE_ROWS_AT_ONCE):
+            wanted = ids.slice(start, _SIDE_ROWS_AT_ONCE)
+            chosen = bulk.among(self.connection, kind.side.c.id, wanted.to_numpy().tolist())
+            found = bulk.fetch(self.connection, sa.select(*columns).where(chosen))
+            values = dict(zip(found.column_names, found.columns, strict=True))
+            if len(found):
+                unpacked = packing.unpack(found["packed"].combine_chunks(), self.layout)
+                values.update(zip(unpacked.column_names, unpacked.columns, strict=True))
+            part = pa.table([values.get(f.name, pa.nulls(len(found), f.type)) for f in shape], schema=shape)
+            parts.append(part if found["id"].equals(wanted) else part.take(pc.index_in(wanted, found["id"])))
+        return pa.concat_tables(parts)
+
+    def layout(self, layout_id: bytes) -> packing.Layout:
+        if layout_id not in self._layouts:
+            query = sa.select(tables.layouts.c.names).where(tables.layouts.c.id == layout_id)
+            self._layouts[layout_id] = packing.Layout.from_json(self.connection.execute(query).scalar_one())
+        return self._layouts[layout_id]
+
+    def _is_ever_filled(self, kind: Kind, name: str) -> bool:
+        query = sa.select(kind.table.c.id).where(kind.table.c[name].is_not(None)).limit(1)
+        return self.connection.execute(query).first() is not None

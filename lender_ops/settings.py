@@ -1,0 +1,147 @@
+"""The workspace's `lender-ops.toml`."""
+
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from lender_ops.documents import Document, name_key
+
+MAX_FEATURES = 1_000
+_MINOR_DIGITS = {
+    **dict.fromkeys(["BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"], 0),
+    **dict.fromkeys(["PYG", "RWF", "UGX", "VND", "VUV", "XAF", "XOF", "XPF"], 0),
+    **dict.fromkeys(["BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"], 3),
+}
+
+Label = Annotated[str, BeforeValidator(lambda value: str(value).strip())]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(gt=0, strict=True)]
+
+
+class Score(Document):
+    higher_is: Literal["safer", "riskier"] | None = None
+    grades: tuple[Label, ...] = ()
+    cutoff: float | str | None = None
+    bands: tuple[float | str, ...] = Field((), max_length=100)
+    required_checks: tuple[str, ...] = ("identity", "affordability")
+
+    @model_validator(mode="after")
+    def _one_scale(self) -> Self:
+        if bool(self.grades) == bool(self.higher_is):
+            raise ValueError('give either higher_is = "safer" or "riskier", or grades = [...], best first.')
+        if len({grade.casefold() for grade in self.grades}) < len(self.grades):
+            raise ValueError("a grade is listed twice.")
+        for mark in (*self.bands, self.cutoff):
+            if mark is not None:
+                self.safety(mark)
+        return self
+
+    def safety(self, mark: float | str) -> float:
+        """A score or grade on a scale where higher is always safer."""
+        if self.grades:
+            grades = [grade.casefold() for grade in self.grades]
+            name = mark.strip().casefold() if isinstance(mark, str) else f"{mark:g}"
+            if name not in grades:
+                raise ValueError(f"{mark!r} is not one of the grades.")
+            return -float(grades.index(name))
+        if isinstance(mark, str):
+            raise ValueError(f"{mark!r} is text. Write the score as a number, without quotes.")
+        return mark if self.higher_is == "safer" else -mark
+
+
+class Outcome(Document):
+    horizon_months: Count | None = Field(None, le=480)
+    horizon_days: Count | None = Field(None, le=3_650)
+    bad_days_past_due: Count = 60
+
+    @model_validator(mode="after")
+    def _one_horizon(self) -> Self:
+        if (self.horizon_months is None) == (self.horizon_days is None):
+            raise ValueError("give either horizon_months or horizon_days.")
+        return self
+
+
+class Economics(Document):
+    """Whole-life figures: one for the book, or a table by band."""
+
+    margin: float | dict[str, float] | None = None
+    loss_given_default: Share | dict[str, Share] | None = None
+    share_of_bads_by_horizon: Share | dict[str, Share] | None = None
+
+
+class Features(Document):
+    numeric: tuple[Label, ...] = ()
+    categorical: tuple[Label, ...] = ()
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        names = self.numeric + self.categorical
+        if len(names) > MAX_FEATURES:
+            raise ValueError(f"{len(names):,} features are declared, and the limit is {MAX_FEATURES:,}.")
+        seen = set()
+        for name in names:
+            if name_key(name) in seen:
+                raise ValueError(f"{name!r} is declared twice.")
+            seen.add(name_key(name))
+        return self
+
+
+class Protected(Document):
+    reference: Label | None = None
+    bins: tuple[float, ...] = ()
+
+
+class Monitoring(Document):
+    reference: tuple[date, date] | None = None
+    false_alarm_nights_per_year: float = Field(1.0, gt=0, le=36)
+    material_psi: float = Field(0.1, gt=0)
+    default_correlation: float = Field(0.01, ge=0, le=0.3)
+    take_up_days: Count = 30
+    applications_stale_after_days: Count | None = None
+    performance_stale_after_days: Count | None = None
+
+    @field_validator("reference")
+    @classmethod
+    def _ordered(cls, period: tuple[date, date] | None) -> tuple[date, date] | None:
+        if period and period[0] > period[1]:
+            raise ValueError("the first date must not be after the second.")
+        return period
+
+
+class Settings(Document):
+    name: str = "Loan book"
+    timezone: str = "UTC"
+    currency: str = Field("USD", pattern="^[A-Z]{3}$")
+    rehearsal: bool = False
+    score: Score | None = None
+    outcome: Outcome | None = None
+    economics: Economics | None = None
+    features: Features = Features()
+    protected: dict[str, Protected] = Field(default_factory=dict)
+    monitoring: Monitoring = Monitoring()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError(f'{name!r} is not a time zone. Use a name such as "America/New_York".')
+        return name
+
+    @field_validator("currency", mode="before")
+    @classmethod
+    def _capitals(cls, code: Any) -> Any:
+        return code.strip().upper() if isinstance(code, str) else code
+
+    @property
+    def minor_units(self) -> int:
+        """How many of the currency's smallest units make one."""
+        return int(10 ** _MINOR_DIGITS.get(self.currency, 2))
+
+    @property
+    def feature_types(self) -> dict[str, Literal["number", "text"]]:
+        """The declared features, less any protected attribute: those are stored apart."""
+        protected = {name_key(name) for name in self.protected}
+        numeric, names = self.features.numeric, self.features.numeric + self.features.categorical
+        return {n: "number" if n in numeric else "text" for n in names if name_key(n) not in protected}
