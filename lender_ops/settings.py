@@ -24,7 +24,7 @@ class Score(Document):
     higher_is: Literal["safer", "riskier"] | None = None
     grades: tuple[Label, ...] = ()
     cutoff: float | str | None = None
-    bands: tuple[float | str, ...] = Field((), max_length=100)
+    bands: tuple[float | str, ...] = Field(default=(), max_length=100)
     required_checks: tuple[str, ...] = ("identity", "affordability")
 
     @model_validator(mode="after")
@@ -52,8 +52,8 @@ class Score(Document):
 
 
 class Outcome(Document):
-    horizon_months: Count | None = Field(None, le=480)
-    horizon_days: Count | None = Field(None, le=3_650)
+    horizon_months: Count | None = Field(default=None, le=480)
+    horizon_days: Count | None = Field(default=None, le=3_650)
     bad_days_past_due: Count = 60
 
     @model_validator(mode="after")
@@ -95,9 +95,9 @@ class Protected(Document):
 
 class Monitoring(Document):
     reference: tuple[date, date] | None = None
-    false_alarm_nights_per_year: float = Field(1.0, gt=0, le=36)
-    material_psi: float = Field(0.1, gt=0)
-    default_correlation: float = Field(0.01, ge=0, le=0.3)
+    false_alarm_nights_per_year: float = Field(default=1.0, gt=0, le=36)
+    material_psi: float = Field(default=0.1, gt=0)
+    default_correlation: float = Field(default=0.01, ge=0, le=0.3)
     take_up_days: Count = 30
     applications_stale_after_days: Count | None = None
     performance_stale_after_days: Count | None = None
@@ -113,7 +113,7 @@ class Monitoring(Document):
 class Settings(Document):
     name: str = "Loan book"
     timezone: str = "UTC"
-    currency: str = Field("USD", pattern="^[A-Z]{3}$")
+    currency: str = Field(default="USD", pattern="^[A-Z]{3}$")
     rehearsal: bool = False
     score: Score | None = None
     outcome: Outcome | None = None

@@ -32,9 +32,7 @@ class Ledger:
         if not path.exists():
             path.touch(mode=0o600)  # it holds personal data; SQLite gives its log the same mode
         url = sa.URL.create("sqlite", database=str(path))
-        engine = sa.create_engine(
-            url, connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS}, hide_parameters=True
-        )
+        engine = sa.create_engine(url, connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS}, hide_parameters=True)
         sa.event.listen(engine, "connect", _configure_sqlite)
         sa.event.listen(engine, "begin", _begin_sqlite)
         return cls(engine, migrations)
@@ -45,9 +43,7 @@ class Ledger:
         if scheme.split("+")[0] not in ("postgres", "postgresql"):
             raise Refused("The ledger's URL must start with postgresql://. Leave it unset for SQLite.")
         try:
-            engine = sa.create_engine(
-                f"postgresql+psycopg://{rest}", pool_pre_ping=True, hide_parameters=True
-            )
+            engine = sa.create_engine(f"postgresql+psycopg://{rest}", pool_pre_ping=True, hide_parameters=True)
         except ImportError as error:
             raise Refused("PostgreSQL needs its driver. Install the `postgres` extra.") from error
         return cls(engine, migrations)

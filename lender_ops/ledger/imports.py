@@ -82,7 +82,8 @@ class ImportWriter:
         }
         self.added = self.restated = 0
         self.facts: Counter[str] = Counter()
-        self.stated_money: Counter[str] = Counter()
+        self.money_repeated: Counter[str] = Counter()
+        """Amounts that several rows state for one fact, such as a principal on each month's row."""
         self._money_already_held: Counter[str] = Counter()
 
     def write(self, rows: pa.Table) -> None:
@@ -91,7 +92,7 @@ class ImportWriter:
             codes = merging.key_codes(statements, kind.key)
             facts = merging.latest(statements, codes)
             money = [name for name in MONEY if name in facts.column_names]
-            self.stated_money.update({name: _total(facts[name]) for name in money})
+            self.money_repeated.update({n: total(statements[n]) - total(facts[n]) for n in money})
             if kind in self._nothing_held:
                 added[places] = True
             else:
@@ -100,7 +101,7 @@ class ImportWriter:
                 restated[places] |= found.restated[codes]
                 for name in money:
                     repeated = ~found.changed & facts[name].is_valid().to_numpy()
-                    self._money_already_held[name] += _total(found.held[name].filter(repeated))
+                    self._money_already_held[name] += total(found.held[name].filter(repeated))
                 restating.note_repeats(self._batch, kind, facts.filter(~found.changed))
                 facts = facts.filter(found.changed)
             restating.append_facts(self._batch, kind, facts)
@@ -132,7 +133,7 @@ class ImportWriter:
         return earlier + 1
 
 
-def _total(column: pa.ChunkedArray) -> int:
+def total(column: pa.ChunkedArray) -> int:
     return int(pc.sum(column, min_count=0).as_py())
 
 

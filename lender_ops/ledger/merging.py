@@ -22,9 +22,13 @@ def _codes(column: pa.ChunkedArray) -> NDArray[np.int64]:
 
 
 def latest(rows: pa.Table, codes: NDArray[np.int64]) -> pa.Table:
-    """One row for each code. `rows` run from the oldest statement to the newest."""
-    facts = int(codes.max(initial=-1)) + 1
-    if facts == len(rows):
+    """One row for each of `key_codes`. `rows` run from the oldest statement to the newest."""
+    return latest_of_each(rows, codes, int(codes.max(initial=-1)) + 1)
+
+
+def latest_of_each(rows: pa.Table, codes: NDArray[np.int64], facts: int) -> pa.Table:
+    """One row for each code from 0 to `facts`, with nulls where nothing was stated."""
+    if facts == len(rows) and (codes == np.arange(facts)).all():
         return rows
     merged = {}
     for name, column in zip(rows.column_names, rows.columns, strict=True):

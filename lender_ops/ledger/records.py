@@ -58,5 +58,12 @@ def stored_run(view: View, key: RunKey) -> str | None:
     return view.connection.execute(view.select(tables.runs, "result").filter_by(**asdict(key))).scalar()
 
 
+def run_before(view: View, kind: str, business_day: int) -> str | None:
+    """The latest result for the nearest earlier business date."""
+    runs = tables.runs.c
+    query = view.select(tables.runs, "result").where(runs.kind == kind, runs.business_day < business_day)
+    return view.connection.execute(query.order_by(runs.business_day.desc(), runs.id.desc()).limit(1)).scalar()
+
+
 def store_run(batch: Batch, key: RunKey, position: int, result: str) -> None:
     batch.record(tables.runs, **asdict(key), position=position, result=result)

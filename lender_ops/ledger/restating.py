@@ -34,9 +34,7 @@ def compare(view: View, kind: Kind, stated: pa.Table, up_to_batch: int | None = 
     return Comparison(held, filled_in | restated, restated)
 
 
-def held_for(
-    view: View, kind: Kind, keys: pa.Table, names: list[str], up_to_batch: int | None = None
-) -> pa.Table:
+def held_for(view: View, kind: Kind, keys: pa.Table, names: list[str], up_to_batch: int | None = None) -> pa.Table:
     """The values in force for each row of `keys`."""
     where = []
     for name in kind.key[1:]:  # one month's file need not be compared with every earlier month

@@ -14,14 +14,9 @@ LINE_BITS = 32
 
 metadata = sa.MetaData()
 WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-FLOAT, TEXT, BYTES = sa.Double(), sa.Text(), sa.LargeBinary()
+FLOAT, TEXT, BYTES = sa.Double[float](), sa.Text(), sa.LargeBinary()
 
-head = sa.Table(
-    "head",
-    metadata,
-    sa.Column("position", WHOLE, nullable=False),
-    sa.Column("hash", TEXT, nullable=False),
-)
+head = sa.Table("head", metadata, sa.Column("position", WHOLE, nullable=False), sa.Column("hash", TEXT, nullable=False))
 batches = sa.Table(
     "batches",
     metadata,
@@ -39,10 +34,7 @@ seals = sa.Table(
     sa.Column("hash", TEXT, nullable=False),
 )
 layouts = sa.Table(
-    "layouts",
-    metadata,
-    sa.Column("id", BYTES, primary_key=True),
-    sa.Column("names", TEXT, nullable=False),
+    "layouts", metadata, sa.Column("id", BYTES, primary_key=True), sa.Column("names", TEXT, nullable=False)
 )
 
 SEALED: dict[str, sa.Table] = {}
@@ -79,21 +71,10 @@ applications = _facts(
     digest=BYTES,
 )
 decisions = _facts(
-    "decisions",
-    decision=TEXT,
-    knockout=TEXT,
-    override=WHOLE,
-    policy_version=TEXT,
-    approval_probability=FLOAT,
+    "decisions", decision=TEXT, knockout=TEXT, override=WHOLE, policy_version=TEXT, approval_probability=FLOAT
 )
 bookings = _facts(
-    "bookings",
-    booked_on=WHOLE,
-    booked_at=WHOLE,
-    principal=WHOLE,
-    term_months=WHOLE,
-    term_days=WHOLE,
-    rate=FLOAT,
+    "bookings", booked_on=WHOLE, booked_at=WHOLE, principal=WHOLE, term_months=WHOLE, term_days=WHOLE, rate=FLOAT
 )
 performance = _facts(
     "performance",
@@ -114,9 +95,7 @@ attributes = _facts("attributes", digest=BYTES)
 personal = _table("personal", salt=BYTES, applicant_id=TEXT, packed=BYTES)
 protected = _table("protected", salt=BYTES, packed=BYTES)
 
-imports = _sealed(
-    "imports", number=WHOLE, source=TEXT, content=TEXT, id_fields=TEXT, mapping=TEXT, summary=TEXT
-)
+imports = _sealed("imports", number=WHOLE, source=TEXT, content=TEXT, id_fields=TEXT, mapping=TEXT, summary=TEXT)
 withdrawals = _sealed("withdrawals", import_batch=WHOLE)
 repeats = _sealed("repeats", kind=TEXT, cells=BYTES)
 settings = _sealed("settings", content=TEXT)

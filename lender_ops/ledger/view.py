@@ -89,7 +89,9 @@ class View:
         assert kind.side is not None
         shape = pa.schema([(name, pa.float64() if ":number:" in name else pa.string()) for name in names])
         parts = [shape.empty_table()]
-        columns = [kind.side.c[name] for name in ("id", "packed", *kind.side_fields) if name in ("id", "packed", *names)]
+        columns = [
+            kind.side.c[name] for name in ("id", "packed", *kind.side_fields) if name in ("id", "packed", *names)
+        ]
         for start in range(0, len(ids), _SIDE_ROWS_AT_ONCE):
             wanted = ids.slice(start, _SIDE_ROWS_AT_ONCE)
             chosen = bulk.among(self.connection, kind.side.c.id, wanted.to_numpy().tolist())

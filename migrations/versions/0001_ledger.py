@@ -1,14 +1,17 @@
 """The chain of seals, the facts, their side tables and the ledger's own records."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.types import TypeEngine
 
 revision = "0001"
 down_revision = None
 
 WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-FLOAT, TEXT, BYTES = sa.Double(), sa.Text(), sa.LargeBinary()
-TYPES = {"whole": WHOLE, "float": FLOAT, "text": TEXT, "bytes": BYTES}
+FLOAT, TEXT, BYTES = sa.Double[float](), sa.Text(), sa.LargeBinary()
+TYPES: dict[str, TypeEngine[Any]] = {"whole": WHOLE, "float": FLOAT, "text": TEXT, "bytes": BYTES}
 
 FACTS = {
     "applications": "applied_on:whole applied_at:whole amount:whole score:float grade:text "
@@ -52,9 +55,7 @@ def upgrade() -> None:
         sa.Column("contents", TEXT, nullable=False),
         sa.Column("hash", TEXT, nullable=False),
     )
-    op.create_table(
-        "layouts", sa.Column("id", BYTES, primary_key=True), sa.Column("names", TEXT, nullable=False)
-    )
+    op.create_table("layouts", sa.Column("id", BYTES, primary_key=True), sa.Column("names", TEXT, nullable=False))
     for name, columns in FACTS.items():
         _create(name, f"stands_for:whole application_id:text {columns}")
         op.create_index(f"{name}_by_application", name, ["application_id"])

@@ -1,0 +1,1 @@
+"""Speed, memory and long simulations. `make bench` runs them all; `docs/figures.md` has the results."""

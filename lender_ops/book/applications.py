@@ -1,0 +1,131 @@
+"""Every application made by a date, with its decision and booking."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lender_ops.book import scale
+from lender_ops.book.columns import floats, is_one_of, last_day, places
+from lender_ops.ledger import merging
+from lender_ops.ledger.kinds import APPLICATION, BOOKING, DECISION
+from lender_ops.ledger.view import View
+from lender_ops.settings import Score
+from lender_ops.stats import Floats, Ints, Mask
+
+NO_KNOCKOUT = "none"
+
+
+@dataclass(frozen=True)
+class Applications:
+    ids: pa.Array
+    day: Floats
+    """When it was made, or else when it was booked."""
+    plain_score: Floats
+    """The score as the lender writes it, of any version. A grade is its place in the list, from 0."""
+    score_version: pa.ChunkedArray
+    safety: Floats
+    """Higher is safer. NaN without a score of the version in force, since versions do not share a scale."""
+    pd: Floats
+    segment: pa.ChunkedArray
+    approved: Mask
+    declined: Mask
+    decision_stated: Mask
+    knocked_out: Mask
+    override_stated: Mask
+    override: Mask
+    probability: Floats
+    below_cutoff: Mask
+    booked_day: Floats
+    is_loan: Mask
+    statement_ids: pa.ChunkedArray
+    statement_owner: Ints
+    """The application that each of the ledger's application rows is about, or -1."""
+
+    def __len__(self) -> int:
+        return len(self.day)
+
+    @property
+    def randomized(self) -> Mask:
+        return (self.probability > 0) & (self.probability < 1) & ~self.override
+
+    @property
+    def hand_picked(self) -> Mask:
+        """Approved against the policy, and not at random."""
+        return self.approved & ~self.randomized & (self.override | self.below_cutoff | self.knocked_out)
+
+    def between(self, first_day: float, last: float) -> Mask:
+        return (self.day >= first_day) & (self.day <= last)
+
+
+def read_applications(
+    view: View, score: Score | None, day: int, serviced_ids: pa.ChunkedArray
+) -> tuple[Applications, Ints]:
+    """Also returns the application of each of `serviced_ids`: -1 if it came after `day`, -2 if there is none."""
+    score_field = "grade" if score and score.grades else "score"
+    stated = view.statements(
+        APPLICATION, ["application_id", "applied_on", score_field, "score_version", "pd", "segment"]
+    )
+    decided = view.statements(DECISION, ["application_id", "decision", "knockout", "override", "approval_probability"])
+    booked = view.statements(BOOKING, ["application_id", "booked_on", "principal"])
+    parts = (stated, decided, booked)
+    every_id = pa.chunked_array([c for part in parts for c in part["application_id"].chunks], pa.string())
+    encoded = every_id.combine_chunks().dictionary_encode()
+    ids = encoded.dictionary
+    owners = np.split(encoded.indices.to_numpy().astype(np.int64), np.cumsum([len(stated), len(decided)]))
+    merged = [
+        merging.latest_of_each(part.drop_columns(["id", "application_id"]), owner, len(ids))
+        for part, owner in zip(parts, owners, strict=True)
+    ]
+    facts = pa.table({name: part[name] for part in merged for name in part.column_names})
+    serviced_owner = places(serviced_ids, ids)
+    serviced = np.zeros(len(ids), bool)
+    serviced[serviced_owner[serviced_owner >= 0]] = True
+
+    made = floats(pc.coalesce(facts["applied_on"], facts["booked_on"]))
+    by_then = ~(made > day)
+    kept_place = np.append(np.where(by_then, by_then.cumsum() - 1, -1), -2)
+    facts, made = facts.filter(by_then), made[by_then]
+    booked_day = floats(facts["booked_on"])
+    undecided = facts["decision"].is_null().to_numpy()
+    turned_away = is_one_of(facts["decision"], "declined", "withdrawn")
+    funded = (floats(facts["principal"]) > 0) | serviced[by_then]
+    is_loan = (booked_day <= day) | (np.isnan(booked_day) & funded & ~turned_away)
+    declined = is_one_of(facts["decision"], "declined")
+    any_version = scale.safety(score, facts)
+    safety = np.where(_in_force(facts["score_version"], made), any_version, np.nan)
+    limit = scale.cutoff(score)
+    applications = Applications(
+        ids=ids.filter(by_then),
+        day=made,
+        plain_score=any_version if score and score.higher_is == "safer" else -any_version,
+        score_version=facts["score_version"],
+        safety=safety,
+        pd=floats(facts["pd"]),
+        segment=facts["segment"],
+        approved=is_one_of(facts["decision"], "approved") | is_loan,
+        declined=declined & ~is_loan,
+        knocked_out=pc.not_equal(facts["knockout"], NO_KNOCKOUT).fill_null(False).to_numpy(),
+        override_stated=facts["override"].is_valid().to_numpy(),
+        override=(floats(facts["override"]) == 1) | (declined & is_loan),
+        probability=floats(facts["approval_probability"]),
+        below_cutoff=safety < (-np.inf if limit is None else limit),
+        booked_day=np.where(is_loan, booked_day, np.nan),
+        is_loan=is_loan,
+        decision_stated=~undecided,
+        statement_ids=stated["id"],
+        statement_owner=kept_place[owners[0]],
+    )
+    return applications, kept_place[serviced_owner]
+
+
+def _in_force(versions: pa.ChunkedArray, days: Floats) -> Mask:
+    """The version in force is the commonest on the latest day that names one. No version counts as it too."""
+    stated = versions.is_valid().to_numpy()
+    if not stated.any():
+        return np.ones(len(days), bool)
+    latest = stated & ~(days < last_day(days[stated]))
+    tally = pc.value_counts(versions.filter(latest))
+    current = tally.field("values")[int(tally.field("counts").to_numpy().argmax())]
+    return np.asarray(pc.equal(versions, current).fill_null(True).to_numpy())

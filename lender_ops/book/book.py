@@ -1,0 +1,73 @@
+"""Reads the book at one business date from one view of the ledger."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from lender_ops.book import history
+from lender_ops.book.applications import read_applications
+from lender_ops.book.calendar import Horizon
+from lender_ops.book.columns import floats
+from lender_ops.book.lives import Lives, lives_of
+from lender_ops.book.outcomes import Outcomes
+from lender_ops.book.scale import Bands, cutoff
+from lender_ops.ledger import merging
+from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE
+from lender_ops.ledger.view import View
+from lender_ops.results import Unknown
+from lender_ops.settings import Settings
+from lender_ops.stats import Mask
+
+NO_OUTCOME = Unknown("the settings have no [outcome] table to say what a bad loan is")
+
+
+class Book:
+    """Arrays have one entry for each application or for each loan; `loans` picks the loans from the first kind."""
+
+    def __init__(self, view: View, settings: Settings, day: int) -> None:
+        self._view = view
+        self.settings = settings
+        self.day = day
+        self.horizon = Horizon.of(settings.outcome) if settings.outcome else None
+        performance = view.facts(PERFORMANCE, history.FIELDS)
+        self.applications, owner = read_applications(view, settings.score, day, performance["application_id"])
+        self.loans = self.applications.is_loan
+        self.start = np.fmax(self.applications.booked_day, self.applications.day)[self.loans]
+        of_a_loan = np.append(self.loans, [False, False])[owner]
+        loan = (self.loans.cumsum() - 1)[owner[of_a_loan]]
+        rows = performance.drop_columns("application_id").filter(of_a_loan)
+        self.history = history.history_at(day, rows, loan, self.start, self.horizon)
+        by_then = ~(floats(performance["as_of"]) > day)
+        self.unmatched_ids = len(performance["application_id"].filter((owner == -2) & by_then).unique())
+        self.bands = Bands.of(settings.score, self.applications.safety)
+        self.band = self.bands.index(self.applications.safety)
+        self.has_cutoff = cutoff(settings.score) is not None
+        self._outcomes: dict[int, Outcomes] = {}
+
+    @cached_property
+    def lives(self) -> Lives | Unknown:
+        if self.settings.outcome is None or self.horizon is None:
+            return NO_OUTCOME
+        return lives_of(self.history, self.start, self.horizon, self.settings.outcome.bad_days_past_due)
+
+    def outcomes(self, age: int | None = None) -> Outcomes | Unknown:
+        """At the horizon, unless a younger age is given."""
+        if isinstance(self.lives, Unknown):
+            return self.lives
+        age = age or self.lives.horizon.length
+        if age not in self._outcomes:
+            self._outcomes[age] = Outcomes.at(self.lives, age)
+        return self._outcomes[age]
+
+    def features(self, among: Mask) -> pa.Table:
+        """The declared features of these applications. Only their rows are read, however long the history."""
+        types = self.settings.feature_types
+        if not types:
+            return pa.table({})
+        owner = self.applications.statement_owner
+        wanted = np.append(among, [False, False])[owner]
+        names = [APPLICATION.packed_column(value_type, name) for name, value_type in types.items()]
+        stated = self._view.private(APPLICATION, self.applications.statement_ids.filter(wanted), names)
+        place = (among.cumsum() - 1)[owner[wanted]]
+        return merging.latest_of_each(stated, place, int(among.sum())).rename_columns(list(types))

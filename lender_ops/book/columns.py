@@ -1,0 +1,41 @@
+"""Ledger columns as NumPy arrays."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lender_ops.stats import Floats, Ints, Mask
+
+
+def floats(column: pa.ChunkedArray) -> Floats:
+    """Nulls become NaN."""
+    return np.asarray(column.to_numpy(), float)
+
+
+def is_one_of(column: pa.ChunkedArray, *values: str) -> Mask:
+    return np.asarray(pc.is_in(column, pa.array(values)).to_numpy())
+
+
+def places(ids: pa.ChunkedArray, among: pa.Array) -> Ints:
+    """Where each id stands in `among`, or -1."""
+    return np.asarray(pc.index_in(ids, among).fill_null(-1).to_numpy(), np.int64)
+
+
+def least(groups: Ints, values: Floats, size: int) -> Floats:
+    """Each group's least value, ignoring NaN. A group with none gets NaN."""
+    found, stated = np.full(size, np.inf), ~np.isnan(values)
+    np.minimum.at(found, groups[stated], values[stated])
+    return np.where(found == np.inf, np.nan, found)
+
+
+def greatest(groups: Ints, values: Floats, size: int) -> Floats:
+    return -least(groups, -values, size)
+
+
+def only(where: Mask, values: Floats) -> Floats:
+    return np.where(where, values, np.nan)
+
+
+def last_day(*days: Floats) -> float:
+    """NaN when there is none."""
+    return float(np.fmax.reduce([np.fmax.reduce(each, initial=np.nan) for each in days]))

@@ -1,0 +1,1 @@
+"""The `lender-ops` command: a thin shell over `Lender`."""

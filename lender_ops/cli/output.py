@@ -1,0 +1,195 @@
+"""Prints each result as tables, or as one JSON document."""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from lender_ops.results import GRAVEST_FIRST, Check, Unknown
+
+if TYPE_CHECKING:
+    from lender_ops.experiments.evidence import Evidence
+    from lender_ops.intake.loading import ImportResult
+    from lender_ops.ledger.imports import ImportRecord
+    from lender_ops.ledger.verify import Verification
+    from lender_ops.reporting.night import Night
+    from lender_ops.workflows.demo import Demo
+    from lender_ops.workflows.starting import Started
+
+_COLOURS = {"fail": "bold red", "watch": "yellow", "insufficient": "dim", "pass": "green"}
+_PIPE_WIDTH = 150
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._console = Console(highlight=False, quiet=as_json, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+        self._spinner = Console(stderr=True).status("")
+        self.rehearsal = False
+        self.failed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spinner.stop()
+
+    def progress(self, doing: str) -> None:
+        if sys.stderr.isatty():
+            self._spinner.update(doing)
+            self._spinner.start()
+
+    def demo(self, demo: "Demo") -> None:
+        self._begin(demo)
+        self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
+        self._checks(demo.found)
+        self._say(f"The ledger {'verifies' if demo.verified else 'does NOT verify'}.", "")
+        self._say(f"Report before the problems: {demo.reports[0]}", f"Latest report:              {demo.reports[-1]}")
+        self.failed = not demo.verified
+
+    def started(self, started: "Started", folder: Path, sample: Path | None) -> None:
+        self._begin(started)
+        self._say(f"Settings: {started.settings}")
+        if started.map:
+            self._say(f"Map:      {started.map}")
+            self._table(["Ours", "Read from"], started.columns.items())
+            self._say(*(f"To confirm: {each}" for each in started.to_confirm), "")
+        command = ["lender-ops", "-w", str(folder), "import", str(sample or "FILE")]
+        self._say(f"Then run: {shlex.join(command + (['--map', started.map] if started.map else []))}")
+
+    def imported(self, result: "ImportResult", set_aside: Path | None) -> None:
+        self._begin(result)
+        if result.already_imported:
+            self._say(f"These {result.rows:,} rows came with import {result.number}, so nothing was added.")
+        else:
+            restated = f" ({result.restated:,} restate earlier values)" * bool(result.restated)
+            self._say(
+                f"Import {result.number}: {result.rows:,} rows from {result.source}. "
+                f"{result.added:,} added{restated}, {result.unchanged:,} unchanged."
+            )
+        if result.set_aside:
+            self._say(f"{result.set_aside:,} bad rows were not imported, and are in {set_aside}.")
+        amounts = (
+            [t.column, *(f"{v:,.2f}" for v in (t.source, t.set_aside, t.repeated, t.ledger))] for t in result.totals
+        )
+        self._table(["Total", ">In the source", ">Set aside", ">Repeated on other rows", ">In the ledger"], amounts)
+        if result.skipped_rows:
+            self._say(f"Skipped as totals, footers or headers: rows {_some(map(str, result.skipped_rows))}.")
+        if result.ignored_columns:
+            self._say(f"Ignored columns: {_some(result.ignored_columns)}.")
+        self._say(*(f"Warning: {warning}" for warning in result.warnings), style="yellow")
+
+    def imports(self, records: Sequence["ImportRecord"]) -> None:
+        self._begin({"imports": records})
+        rows = (
+            [
+                str(r.number),
+                f"{r.imported_at:%Y-%m-%d %H:%M}",
+                r.source,
+                f"{r.rows:,}",
+                f"{r.added:,}",
+                "undone" * r.undone,
+            ]
+            for r in records
+        )
+        self._table([">Import", "When (UTC)", "Source", ">Rows", ">Added", ""], rows)
+        self._say(*["Nothing has been imported yet."] * (not records))
+
+    def undone(self, record: "ImportRecord") -> None:
+        self._begin(record)
+        self._say(f"Import {record.number} ({record.source}, {record.rows:,} rows) is withdrawn.")
+
+    def night(self, night: "Night") -> None:
+        from lender_ops.reporting.pages import subjects_by_message
+
+        self._begin(night)
+        counts = ", ".join(f"{sum(c.status == status for c in night.checks)} {status}" for status in GRAVEST_FIRST)
+        self._say(
+            f"{night.settings.name}, {night.date}: {night.status.upper()} ({counts})", style=_COLOURS[night.status]
+        )
+        if not isinstance(reference := night.reference, Unknown):
+            frozen = " It is now frozen; [monitoring] reference in the settings overrides it." * (
+                reference.origin == "chosen"
+            )
+            period = f"{reference.first} to {reference.last}, {reference.applications:,} applications"
+            self._say(f"Reference period: {period}.{frozen}")
+        self._checks([check for check in night.checks if check.status in ("fail", "watch")])
+        lacking = subjects_by_message([check for check in night.checks if check.status == "insufficient"])
+        self._table(["Insufficient", "Why"], ([_some(subjects, 3), why] for why, subjects in lacking.items()))
+        self._say(f"Report: {night.report}")
+        self.failed = night.status == "fail"
+
+    def evidence(self, evidence: "Evidence") -> None:
+        self._begin(evidence)
+        self._say(f"Evidence at {evidence.date}" + (f", bad within {evidence.horizon}" if evidence.horizon else ""))
+        groups = (*evidence.bands, evidence.approved, evidence.declined)
+        rows = (
+            [
+                g.band, g.support, f"{g.applications:,}", f"{g.matured:,}", f"{g.bads:,}",
+                "-" if g.bad_rate is None else f"{g.bad_rate:.1%}", f"{g.low:.1%}", f"{g.high:.1%}",
+            ]
+            for g in groups
+        )  # fmt: skip
+        self._table(["Band", "Support", ">Applications", ">Matured", ">Bads", ">Bad rate", ">Low", ">High"], rows)
+        for note in dict.fromkeys(group.note for group in groups if group.support != "observed"):
+            self._say(f"{_some((group.band for group in groups if group.note == note), 8)}. {note}")
+        if any(group.lower_bound for group in groups):
+            self._say("The history has gaps that could hide a cured delinquency, so bad rates are lower bounds.")
+        if undated := evidence.approved.undated_bads:
+            self._say(f"{undated:,} bad loans have no date, and are counted as bad within the horizon.")
+
+    def verification(self, found: "Verification") -> None:
+        self._begin(found)
+        self.failed = not found.ok
+        if self.failed:
+            self._say("The ledger does NOT verify.", *found.problems, style=_COLOURS["fail"])
+            return
+        self._say(f"The ledger verifies: {found.rows:,} rows under {found.position:,} seals.", f"Head: {found.head}")
+        if found.erased:
+            self._say(f"The personal or protected values of {found.erased:,} facts have been erased.")
+
+    def _begin(self, result: Any) -> None:
+        self._spinner.stop()
+        if self._as_json:
+            print(json.dumps(to_jsonable_python(result) | {"rehearsal": self.rehearsal}, indent=2, allow_nan=False))
+        self._say(*["Rehearsal"] * self.rehearsal, style="dim")
+
+    def _say(self, *lines: str, style: str = "") -> None:
+        for line in lines:
+            self._console.print(_plain(line, style), soft_wrap=True)
+
+    def _checks(self, checks: Sequence[Check]) -> None:
+        ordered = sorted(checks, key=lambda check: GRAVEST_FIRST.index(check.status))
+        self._table(
+            ["Status", "Monitor", "Subject", "Finding"], ([c.status, c.monitor, c.subject, c.message] for c in ordered)
+        )
+
+    def _table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """A heading that starts with ">" is set flush right."""
+        table = Table(box=box.SIMPLE_HEAD)
+        for heading in headings:
+            table.add_column(heading.lstrip(">"), justify="right" if heading[:1] == ">" else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(_plain(cell, _COLOURS.get(cell, "")) for cell in row))
+        if table.row_count:
+            self._console.print(table)
+
+
+def _plain(text: str, style: str) -> Text:
+    """Users' text can hold markup, terminal codes, or letters that this terminal lacks."""
+    printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(sys.stdout.encoding, "replace")
+    return Text(printable.decode(sys.stdout.encoding), style)
+
+
+def _some(names: Iterable[str], most: int = 40) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

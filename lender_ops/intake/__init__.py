@@ -1,0 +1,1 @@
+"""Users' files and queries in, validated facts out."""

@@ -1,0 +1,81 @@
+"""The columns that an import understands."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lender_ops.ledger.imports import protected_column
+from lender_ops.ledger.kinds import APPLICATION
+from lender_ops.settings import Settings
+
+Type = Literal[
+    "id", "text", "choice", "flag", "knockout", "date", "moment", "number", "money", "whole", "feature"
+]  # fmt: skip
+NUMERIC: tuple[Type, ...] = ("number", "money", "whole", "feature")
+MAX_COLUMNS = 5_000
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: Type
+    stored_as: str = ""
+    low: float = -1e15
+    high: float = 1e15
+    choices: tuple[str, ...] = ()
+
+    @property
+    def stored(self) -> str:
+        return self.stored_as or self.name
+
+
+_MONEY = 1e12
+STANDARD = (
+    Column("application_id", "id"),
+    Column("applied_at", "moment", "applied_on"),
+    Column("applicant_id", "id"),
+    Column("amount", "money", low=0, high=_MONEY),
+    Column("score", "number"),
+    Column("score_version", "text"),
+    Column("pricing_version", "text"),
+    Column("pd", "number", low=0, high=1),
+    Column("segment", "text"),
+    Column("decision", "choice", choices=("approved", "declined", "referred", "withdrawn")),
+    Column("knockout", "knockout"),
+    Column("override", "flag"),
+    Column("policy_version", "text"),
+    Column("approval_probability", "number", low=0, high=1),
+    Column("booked_at", "moment", "booked_on"),
+    Column("principal", "money", low=0, high=_MONEY),
+    Column("term_months", "whole", low=0, high=1_200),
+    Column("term_days", "whole", low=0, high=36_500),
+    Column("rate", "number", low=0, high=1),
+    Column("as_of", "date"),
+    Column("status", "choice", choices=("open", "paid_off", "charged_off", "sold")),
+    Column("status_at", "date", "status_on"),
+    Column("days_past_due", "whole", low=0, high=36_500),
+    Column("worst_days_past_due", "whole", low=0, high=36_500),
+    Column("balance", "money", low=-_MONEY, high=_MONEY),
+    Column("received", "money", low=-_MONEY, high=_MONEY),
+    Column("bad", "flag"),
+    Column("bad_at", "date", "bad_on"),
+    Column("servicing_policy", "text"),
+    Column("servicing_from", "date"),
+    Column("servicing_probability", "number", low=0, high=1),
+    Column("surname", "text", protected_column("text", "surname")),
+    Column("zip", "text", protected_column("text", "zip")),
+)
+
+
+def columns_for(settings: Settings) -> list[Column]:
+    """The standard columns, and the features and protected attributes that the settings declare."""
+    columns = list(STANDARD)
+    if settings.score and settings.score.grades:
+        graded = Column("score", "choice", "grade", choices=settings.score.grades)
+        columns = [graded if column.name == "score" else column for column in columns]
+    for name, held_as in settings.feature_types.items():
+        stored = APPLICATION.packed_column(held_as, name)
+        columns.append(Column(name, "feature" if held_as == "number" else "text", stored))
+    for name, attribute in settings.protected.items():
+        stored = protected_column("number" if attribute.bins else "text", name)
+        columns.append(Column(name, "feature" if attribute.bins else "text", stored))
+    return list({column.stored: column for column in columns}.values())

@@ -1,0 +1,188 @@
+"""CSV and its relatives, plain or gzipped."""
+
+import codecs
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from lender_ops.errors import Refused
+from lender_ops.intake import grid
+from lender_ops.intake.source import Piece, Source, table_of
+from lender_ops.stats import Ints
+
+_SEPARATORS = ",;\t|"
+_BLOCK_CHARACTERS = 12_000_000
+MAX_LINE_CHARACTERS = 1_000_000
+_END = "\ue000end"  # added as a last row: if it does not come back as one, a quote was still open
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
+    try:
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding=codec, newline="") as text:
+            yield text
+    except UnicodeError as error:
+        raise Refused(
+            f"{path.name} is not in the {encoding} encoding. Name its encoding with --encoding: often cp1252 "
+            'from Windows, or utf-16 for Excel\'s "Unicode text".'
+        ) from error
+    except LookupError as error:
+        if type(error) is not LookupError:
+            raise
+        raise Refused(f"{encoding!r} is not a known encoding. Try utf-8, cp1252 or utf-16.") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise Refused(f"{path.name} is cut off or damaged ({error}). Copy or export it again.") from error
+
+
+def read_line(text: TextIO, name: str) -> str:
+    line = text.readline(MAX_LINE_CHARACTERS)
+    if len(line) == MAX_LINE_CHARACTERS:
+        raise Refused(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
+    return line
+
+
+def open_delimited(path: Path, encoding: str, wanted: set[str]) -> Source:
+    with open_text(path, encoding) as text:
+        head = "".join(read_line(text, path.name) for _ in range(grid.HEAD_ROWS))
+    if head.count("\0") > len(head) / 4:
+        raise Refused(f"{path.name} is not in the {encoding} encoding. Try --encoding utf-16-le.")
+    found = {mark: grid.find_header(_split(head, mark, path.name), wanted) for mark in _SEPARATORS}
+    candidates = [(header, mark) for mark, header in found.items() if header]
+    if not candidates:
+        raise Refused(f"{path.name} is empty. The export may have failed.")
+    header, separator = max(candidates, key=lambda each: each[0].merit)
+
+    def pieces() -> Iterator[Piece]:
+        with open_text(path, encoding) as text:
+            blocks = _Blocks(text, source, separator, header.place + 1)
+            for piece in grid.data_only(iter(blocks), header.names):
+                blocks.refuse_if_cut_off(piece)
+                yield piece
+
+    source = Source(path.name, header.names, pieces, separator == ",", points_are_exact=False)
+    return source
+
+
+class _Blocks:
+    """Arrow parses a tidy block. The csv module parses one with uneven rows, which it can number."""
+
+    def __init__(self, text: TextIO, source: Source, separator: str, rows_above: int) -> None:
+        self._text, self._source, self._separator = text, source, separator
+        self._width = len(source.header)
+        self._named_width = max(place for place, name in enumerate(source.header, 1) if name)
+        self._rows_read = rows_above
+        self._ends_its_line = True
+        list(islice(csv.reader(iter(text.readline, ""), delimiter=separator, skipinitialspace=True), rows_above))
+
+    def __iter__(self) -> Iterator[Piece]:
+        while block := self._text.read(_BLOCK_CHARACTERS) + read_line(self._text, self._source.name):
+            piece = self._parse(block) or self._parse(block := block + self._rest_of_quote())
+            while piece is None and (more := self._rest_of_quote()):
+                piece = self._parse(block := block + more)
+            if piece is None:
+                raise self._open_quote(self._rows_read + len(_split(block, self._separator, self._source.name)))
+            self._rows_read += len(piece.rows)
+            self._ends_its_line = block.endswith(("\n", "\r"))
+            yield piece
+
+    def refuse_if_cut_off(self, piece: Piece) -> None:
+        if self._ends_its_line or not len(piece.rows) or piece.rows[-1] != self._rows_read:
+            return
+        name, last = self._source.name, piece.ragged.get(self._rows_read)
+        if last is not None and len(last) < self._named_width:
+            raise Refused(
+                f"{name} is cut off in the middle of row {self._rows_read}, which has {len(last)} of "
+                f"{self._named_width} values. Copy or export it again."
+            )
+        unsure = f"{name} does not end with a line break. If it was cut off, its very last value may be incomplete."
+        self._source.warnings[unsure] = None
+
+    def _rest_of_quote(self) -> str:
+        lines = [read_line(self._text, self._source.name)]
+        while lines[-1] and '"' not in lines[-1] and len(lines) < 1_000:
+            lines.append(read_line(self._text, self._source.name))
+        return "".join(lines) if '"' in lines[-1] else ""
+
+    def _open_quote(self, row: int) -> Refused:
+        return Refused(
+            f"{self._source.name}, row {row}: a quotation mark opens and is never closed. The file is cut off, "
+            "or the mark is a stray one. Export it again, or remove the mark."
+        )
+
+    def _parse(self, block: str) -> Piece | None:
+        ending = "" if block.endswith(("\n", "\r")) else "\n"
+        marked = f"{block}{ending}{_END}{self._separator * (self._width - 1)}\n"
+        cells, ragged = self._by_arrow(marked), dict[int, list[str]]()
+        if cells is None:
+            cells, ragged = self._by_csv(marked)
+        if cells.column(0)[-1].as_py() != _END:
+            return None
+        rows = self._rows_read + np.arange(1, len(cells))
+        if '"' in block:
+            self._refuse_swallowed_rows(cells, rows)
+        return Piece(cells.slice(0, len(rows)), rows, ragged)
+
+    def _by_arrow(self, block: str) -> pa.Table | None:
+        if f'{self._separator} "' in block:
+            return None
+        names = [str(place) for place in range(self._width)]
+        encoded = block.encode()
+        try:
+            return pyarrow.csv.read_csv(
+                pa.py_buffer(encoded),
+                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(encoded) + 1),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+
+    def _by_csv(self, block: str) -> tuple[pa.Table, dict[int, list[str]]]:
+        rows, ragged = _split(block, self._separator, self._source.name, self._rows_read), {}
+        for place, row in enumerate(rows):
+            if len(row) != self._width:
+                fits = len(row) >= self._named_width and not "".join(row[self._width :]).strip()
+                if not fits and "".join(row).replace("\0", "").strip():
+                    ragged[self._rows_read + place + 1] = row
+                rows[place] = (row + [""] * self._width)[: self._width]
+        columns = [pa.array([cell or None for cell in column], pa.string()) for column in zip(*rows, strict=True)]
+        return table_of(columns), ragged
+
+    def _refuse_swallowed_rows(self, cells: pa.Table, rows: Ints) -> None:
+        """Two stray quotation marks in one column make one value of all the rows between them."""
+        for column in cells.columns:
+            for place in np.flatnonzero(pc.match_substring(column, "\n").fill_null(False).to_numpy()):
+                if self._width > 2 and column[place].as_py().count(self._separator) == (
+                    column[place].as_py().count("\n") * (self._width - 1)
+                ):
+                    raise self._open_quote(rows[place])
+
+
+def _split(text: str, separator: str, name: str, rows_above: int = 0) -> list[list[str]]:
+    rows: list[list[str]] = []
+    try:
+        for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True):
+            rows.append(row)
+    except csv.Error as error:
+        raise Refused(
+            f"{name}, row {rows_above + len(rows) + 1}: {error}. A quotation mark is probably never closed; remove it."
+        ) from error
+    return rows

@@ -1,0 +1,51 @@
+"""What every file format and query is reduced to."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from lender_ops.stats import Ints
+
+CELLS_A_PIECE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Piece:
+    cells: pa.Table
+    """Columns in the header's order."""
+    rows: Ints
+    """The row numbers that a user would see."""
+    ragged: dict[int, list[str]] = field(default_factory=dict)
+    """The cells of rows that do not have the header's width, by row number."""
+    skipped: dict[int, list[str]] = field(default_factory=dict)
+    """Totals, footers and repeated headers, by row number."""
+
+    def without(self, places: Ints) -> "Piece":
+        keep = np.ones(len(self.rows), bool)
+        keep[places] = False
+        return Piece(self.cells.filter(keep), self.rows[keep], self.ragged, self.skipped)
+
+
+@dataclass
+class Source:
+    name: str
+    header: list[str]
+    pieces: Callable[[], Iterator[Piece]]
+    """May be called again, to read from the start."""
+    points_by_default: bool = True
+    """False for separators that are mostly used where the comma is the decimal mark."""
+    points_are_exact: bool = True
+    """The format has typed numbers, so a point that we see is one that we wrote."""
+    is_live: bool = False
+    """A query shows the present, so an answer that repeats an old one is still news."""
+    warnings: dict[str, None] = field(default_factory=dict)
+
+
+def rows_a_piece(width: int) -> int:
+    return max(CELLS_A_PIECE // max(width, 20), 1)
+
+
+def table_of(columns: list[pa.Array]) -> pa.Table:
+    return pa.table(columns, names=[str(place) for place in range(len(columns))])

@@ -1,0 +1,1 @@
+"""The nightly checks: data health, drift, decision rates and performance."""

@@ -1,0 +1,77 @@
+"""How loans move between stages of delinquency from one month to the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lender_ops.book.book import Book
+from lender_ops.book.calendar import month_name, month_of
+from lender_ops.monitors.periods import MIN_ROWS, nightly_error_rate
+from lender_ops.monitors.rates import MATERIAL_EXCESS
+from lender_ops.monitors.wording import cannot_judge, percent
+from lender_ops.results import Check, verdict
+from lender_ops.stats import Ints, Mask
+from lender_ops.stats.shares import Share, chance_of_rise, standardized
+
+STAGES = ("Under 30 days", "30–59", "60–89", "90 or more", "Charged off", "Paid off")
+_CHARGED_OFF, _PAID_OFF = 4, 5
+_RECENT_MONTHS, _EARLIER_MONTHS = 3, 12
+_SUBJECTS = ("roll into delinquency", "roll to a later stage")
+_ADVICE = ("Find which vintages and segments are falling behind.", "Review collections.")
+
+
+@dataclass(frozen=True)
+class Rolls:
+    checks: tuple[Check, ...]
+    period: str = ""
+    counts: tuple[tuple[int, ...], ...] = ()
+    """Loan-months from each open stage (rows) to each stage (columns)."""
+
+
+def roll_rates(book: Book) -> Rolls:
+    history = book.history
+    stage = np.minimum(history.days_past_due // 30, _CHARGED_OFF - 1)
+    stage = np.select([history.charged_off, history.paid_off, history.sold], [_CHARGED_OFF, _PAID_OFF, np.nan], stage)
+    dated = np.flatnonzero(~np.isnan(stage + history.as_of))
+    loan, month, stage = history.loan[dated], month_of(history.as_of[dated]), stage[dated].astype(np.int64)
+    ends_month = np.append((loan[1:] != loan[:-1]) | (month[1:] != month[:-1]), True)[: len(loan)]
+    loan, month, stage = loan[ends_month], month[ends_month], stage[ends_month]
+    moves = np.flatnonzero((loan[1:] == loan[:-1]) & (np.diff(month) == 1) & (stage[:-1] < _CHARGED_OFF))
+    if not len(moves):
+        lack = "it needs days_past_due in two months running"
+        return Rolls(tuple(cannot_judge("performance", subject, lack) for subject in _SUBJECTS))
+    start, end, month = stage[moves], stage[moves + 1], month[moves + 1]
+    months_ago = month.max() - month
+    recent = months_ago < _RECENT_MONTHS
+    earlier = ~recent & (months_ago < _RECENT_MONTHS + _EARLIER_MONTHS)
+    age = np.nan_to_num(month - month_of(book.start[loan[moves]])).clip(0, 120).astype(np.int64)
+    worse = (end > start) & (end != _PAID_OFF)
+    period = f"{month_name(month[recent].min())} to {month_name(month.max())}"
+    # Young loans roll less than old ones, so the earlier months are reweighted to today's ages and stages.
+    groups = ((start == 0, age), ((start > 0) & (start < _CHARGED_OFF - 1), age // 3 * 4 + start))
+    checks = tuple(
+        _check(book, subject, advice, period, worse, stratum, among & recent, among & earlier)
+        for subject, advice, (among, stratum) in zip(_SUBJECTS, _ADVICE, groups, strict=True)
+    )
+    counts = np.bincount((start * len(STAGES) + end)[recent], minlength=_CHARGED_OFF * len(STAGES))
+    return Rolls(checks, period, tuple(map(tuple, counts.reshape(_CHARGED_OFF, -1).tolist())))
+
+
+def _check(
+    book: Book, subject: str, advice: str, period: str, worse: Mask, stratum: Ints, recent: Mask, earlier: Mask
+) -> Check:
+    strata = int(stratum.max()) + 1
+    trials, events, mix = (
+        np.bincount(stratum[among], minlength=strata).astype(float) for among in (earlier, earlier & worse, recent)
+    )
+    shared = (trials >= 10) & (mix > 0)
+    now = Share.of(worse, recent & shared[stratum])
+    if min(now.trials, trials[shared].sum()) < MIN_ROWS:
+        return cannot_judge("performance", subject, f"it needs {MIN_ROWS} loan-months of equal age, now and earlier")
+    before = standardized(events[shared], trials[shared], mix[shared])
+    status = verdict(chance_of_rise(now, before) < nightly_error_rate(book), now.rate >= MATERIAL_EXCESS * before.rate)
+    message = (
+        f"The monthly {subject} was {percent(now.rate)} in {period}, against {percent(before.rate)} at the same "
+        f"loan ages in the year before.{f' {advice}' * (status != 'pass')}"
+    )
+    return Check("performance", subject, status, message).showing(now.estimate())

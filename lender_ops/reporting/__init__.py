@@ -1,0 +1,1 @@
+"""Stored results in, charts and HTML out. Nothing is computed here."""

@@ -1,0 +1,163 @@
+"""Charts as inline SVG. Lines differ in dash and marker too, so they survive a greyscale printer."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import ParamSpec
+
+import matplotlib as mpl
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+
+from lender_ops.experiments.evidence import Group
+from lender_ops.monitors.calibration import Grade
+from lender_ops.monitors.rates import Month
+from lender_ops.monitors.vintages import Curve
+
+NAVY, BLUE, GREY, PALE, RED, AMBER = "#16324f", "#3f7cac", "#667380", "#d5dce3", "#b3261e", "#a86400"
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "lender-ops",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "grid.color": "#e9edf1",
+    "legend.frameon": False,
+    "xtick.color": "#39434d",
+    "ytick.color": "#39434d",
+}
+_WIDTH = 9
+_Arguments = ParamSpec("_Arguments")
+
+
+def _svg(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Markup]:
+    @wraps(draw)
+    def drawn(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Markup:
+        text = io.StringIO()
+        with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
+            blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+            draw(*args, **kwargs).savefig(text, format="svg", metadata=blank)
+        return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+    return drawn
+
+
+@_svg
+def evidence_map(bands: Sequence[Group]) -> Figure:
+    figure = Figure((_WIDTH, 1.1 + 0.27 * len(bands)), layout="constrained")
+    counts, risk = figure.subplots(1, 2, sharey=True, width_ratios=[2, 3])
+    rows = np.arange(len(bands))
+    counts.barh(rows, [band.applications for band in bands], 0.7, color=PALE, label="Applications")
+    counts.barh(rows, [band.matured for band in bands], 0.7, color=NAVY, label="Matured loans")
+    counts.set_yticks(rows, [band.band[:34] for band in bands])
+    counts.set_ylim(len(bands) - 0.4, -0.6)
+    counts.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), major_locator=MaxNLocator(4, integer=True))
+    counts.set_title("Outcomes behind each band")
+    tops = [band.high if band.support != "selected" else band.bad_rate for band in bands if band.bad_rate is not None]
+    top = min(1.3 * max(filter(None, tops), default=1), 1)
+    for row, band in enumerate(bands):
+        if band.bad_rate is None or band.support == "selected":
+            risk.barh(row, top, 0.7, color="#f4f6f8", edgecolor=PALE, hatch="////", linewidth=0)
+            words = "unidentified" if band.bad_rate is None else "hand-picked loans only"
+            left = band.bad_rate is None or band.bad_rate > top / 2
+            risk.text(
+                top * (0.02 if left else 0.98), row, words, va="center", ha="left" if left else "right", color=GREY
+            )
+        else:
+            risk.plot([band.low, band.high], [row, row], color=NAVY, linewidth=1.5)
+        if band.bad_rate is not None:
+            shape, fill = {"selected": ("o", "white"), "randomized": ("D", BLUE)}.get(band.support, ("o", NAVY))
+            risk.plot(band.bad_rate, row, shape, color=NAVY, markerfacecolor=fill, markersize=5, clip_on=False)
+    risk.set_xlim(0, top)
+    risk.xaxis.set_major_formatter(PercentFormatter(1))
+    risk.set_title("Bad rate, with its 95% interval")
+    first_below = next((row for row, band in enumerate(bands) if band.below_cutoff), None)
+    for axes in (counts, risk):
+        axes.grid(False, axis="y")
+        axes.grid(True, axis="x")
+        axes.tick_params(axis="y", length=0)
+        if first_below:
+            axes.axhline(first_below - 0.5, color=RED, linewidth=1, linestyle="--", label="Cutoff" * (axes is counts))
+    figure.legend(loc="outside lower center", ncols=3)
+    return figure
+
+
+@_svg
+def monthly(months: Sequence[Month]) -> Figure:
+    names = list(dict.fromkeys(name for month in months for name in month.rates))
+    figure = Figure((_WIDTH, 2.5), layout="constrained")
+    panels = figure.subplots(1, 2 if names else 1, squeeze=False)[0]
+    places = np.arange(len(months))
+    panels[0].bar(places, [month.applications for month in months], color=BLUE)
+    panels[0].yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    panels[0].set_title("Applications a month")
+    for name, colour, dash in zip(names, (NAVY, AMBER, BLUE), ("-", ":", "--"), strict=False):
+        rates = [month.rates.get(name, np.nan) for month in months]
+        panels[1].plot(places, rates, dash, color=colour, marker=".", markersize=3, label=name.capitalize())
+    if names:
+        _as_rate(panels[1], "Rates by month of application")
+        figure.legend(loc="outside right center")
+    for axes in panels:
+        shown = places[::-1][:: len(months) // (4 if names else 9) + 1]
+        axes.set_xticks(shown, [months[place].month for place in shown])
+    return figure
+
+
+@_svg
+def vintage_curves(curves: Sequence[Curve], reference: Curve | None, unit: str) -> Figure:
+    figure = Figure((_WIDTH, 3.2), layout="constrained")
+    axes = figure.subplots()
+    if reference:
+        axes.plot(reference.bad_by_age, color=PALE, linewidth=6, label="Reference", solid_capstyle="round")
+    for place, curve in enumerate(curves):
+        newness = len(curves) - 1 - place
+        axes.plot(
+            curve.bad_by_age,
+            color=(NAVY, NAVY, BLUE, BLUE)[newness] if newness < 4 else "#8e9aa6",
+            linewidth=1.7 if newness < 4 else 1,
+            linestyle="--" if newness % 2 else "-",
+            marker="osD^v<>P"[newness],
+            markersize=4.5,
+            markevery=[len(curve.bad_by_age) - 1],
+            label=f"{curve.vintage} ({curve.loans:,})",
+        )
+    _as_rate(axes, "Share gone bad, by loan age")
+    axes.xaxis.set_major_locator(MaxNLocator(12, integer=True))
+    axes.set(xlabel=f"{unit.capitalize()} since booking", xlim=(0, None))
+    figure.legend(loc="outside right center", title="Vintage (loans)")
+    return figure
+
+
+@_svg
+def calibration(grades: Sequence[Grade]) -> Figure:
+    figure = Figure((_WIDTH, 2.7), layout="constrained")
+    axes = figure.subplots()
+    places = np.arange(len(grades))
+    axes.vlines(places, [g.bad_rate.low for g in grades], [g.bad_rate.high for g in grades], color=NAVY)
+    axes.plot(places, [g.bad_rate.value for g in grades], "o", color=NAVY, markersize=5, label="Observed")
+    axes.plot(places, [g.pd for g in grades], "_", color=AMBER, markersize=16, markeredgewidth=2, label="Mean PD")
+    crowded = sum(len(grade.grade) + 2 for grade in grades) > 110
+    axes.set_xticks(places, [g.grade[:34] for g in grades], rotation=40 * crowded, ha="right" if crowded else "center")
+    axes.set_xlim(-0.5, len(grades) - 0.5)
+    _as_rate(axes, "Bad rate against PD")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def _as_rate(axes: Axes, title: str) -> None:
+    axes.set_ylim(0, max(axes.get_ylim()[1], 0.01))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_title(title)

@@ -1,0 +1,61 @@
+"""One night's results, as the ledger stores them and the report reads them."""
+
+import datetime
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter
+
+from lender_ops.experiments.evidence import Evidence
+from lender_ops.monitors.calibration import Calibration
+from lender_ops.monitors.discrimination import Discrimination
+from lender_ops.monitors.drift import Drift
+from lender_ops.monitors.outlook import Outlook
+from lender_ops.monitors.periods import Reference
+from lender_ops.monitors.rates import Rates
+from lender_ops.monitors.rolls import Rolls
+from lender_ops.monitors.vintages import Vintages
+from lender_ops.results import Check, Status, Unknown
+from lender_ops.settings import Settings
+
+
+@dataclass(frozen=True)
+class Change:
+    monitor: str
+    subject: str
+    before: Status
+    now: Status
+
+    @property
+    def statuses(self) -> tuple[Status, Status]:
+        return self.before, self.now
+
+
+@dataclass(frozen=True)
+class Night:
+    status: Status
+    date: datetime.date
+    checks: tuple[Check, ...]
+    previous_date: datetime.date | None
+    changes: tuple[Change, ...]
+    """The checks whose status is not what it was on the previous night."""
+    applications: int
+    loans: int
+    reference: Reference | Unknown
+    drift: Drift
+    rates: Rates
+    vintages: Vintages
+    rolls: Rolls
+    discrimination: Discrimination
+    calibration: Calibration
+    outlook: Outlook | Unknown
+    evidence: Evidence
+    settings: Settings
+    rehearsal: bool
+    position: int
+    head: str
+    code_version: str
+    report: str = ""
+    """Where the HTML was written. It is not stored, since a workspace can move."""
+
+
+STORED = TypeAdapter(Night)

@@ -1,0 +1,70 @@
+"""Fills the templates in `reports/`."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from lender_ops.bundled import bundled
+from lender_ops.results import GRAVEST_FIRST, Check, Unknown
+
+if TYPE_CHECKING:
+    from lender_ops.reporting.night import Change, Night
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(bundled("reports")),
+        autoescape=jinja2.select_autoescape(disabled_extensions=["toml"], default=True),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["commas"] = "{:,}".format
+    templates.filters["percent"] = "{:.1%}".format
+    templates.filters["p_value"] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
+    templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
+    templates.filters["heading"] = title
+    templates.tests["unknown"] = lambda value: isinstance(value, Unknown)
+    return templates
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def nightly_report(night: "Night") -> str:
+    from lender_ops.monitors.rolls import STAGES
+    from lender_ops.reporting import charts
+
+    checks = sorted(night.checks, key=lambda check: GRAVEST_FIRST.index(check.status))
+    outcome = night.settings.outcome
+    return render(
+        "nightly.html",
+        night=night,
+        checks=checks,
+        not_judged=subjects_by_message([check for check in checks if check.status == "insufficient"]),
+        columns=sorted(night.drift.columns, key=lambda c: (GRAVEST_FIRST.index(c.status), -c.gravest.psi)),
+        unit="days" if outcome and outcome.horizon_days else "months",
+        stages=STAGES,
+        charts=charts,
+    )
+
+
+def subjects_by_message(checks: Sequence[Check]) -> dict[str, list[str]]:
+    """One missing input is one finding, however many checks it holds back."""
+    grouped = defaultdict(list)
+    for check in checks:
+        grouped[check.message].append(title(check))
+    return grouped
+
+
+def title(check: "Check | Change") -> str:
+    if check.monitor in ("performance", "coverage"):
+        return check.subject[:1].upper() + check.subject[1:]
+    return f"{check.monitor.replace('_', ' ').capitalize()}: {check.subject}"

@@ -1,0 +1,1 @@
+"""The shadow world: a simulated lender in which every counterfactual is known."""

@@ -1,0 +1,24 @@
+"""Is a count out of line with the counts before it?"""
+
+import numpy as np
+from scipy import special
+
+from lender_ops.stats import Floats
+
+_RECENT_PERIODS = 4
+
+
+def expected_count(earlier: Floats) -> float:
+    return float(np.median(earlier[-_RECENT_PERIODS:]))
+
+
+def chance_of_count(count: float, earlier: Floats) -> float:
+    """A two-sided t-test on square roots, whose spread is the book's own and never less than Poisson's.
+
+    The spread is that of each earlier period's miss against its own expectation, so steady growth is allowed for.
+    """
+    roots = np.sqrt(earlier + 3 / 8)
+    misses = np.array([roots[i] - np.sqrt(expected_count(earlier[:i]) + 3 / 8) for i in range(1, len(earlier))])
+    spread = max(float(np.sqrt(np.mean(misses**2))), 0.5 * np.sqrt(1 + 1 / _RECENT_PERIODS))
+    miss = np.sqrt(count + 3 / 8) - np.sqrt(expected_count(earlier) + 3 / 8)
+    return float(2 * special.stdtr(len(misses), -abs(miss) / spread))

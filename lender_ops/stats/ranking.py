@@ -1,0 +1,68 @@
+"""How well a score separates bad loans from good ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from lender_ops.results import Estimate, Unknown
+from lender_ops.stats import Floats, Mask
+
+MIN_OF_EACH = 10
+_Z95 = 1.959964
+_KOLMOGOROV_95 = 1.3581
+
+
+@dataclass(frozen=True)
+class Ranking:
+    loans: int
+    bads: int
+    auc: Estimate
+    auc_standard_error: float
+    gini: Estimate
+    ks: Estimate
+
+
+def ranking(risk: Floats, bad: Mask) -> Ranking | Unknown:
+    """Higher `risk` should mean more bads. The standard error is Hanley and McNeil's for tied ratings."""
+    bads, goods = int(bad.sum()), int((~bad).sum())
+    if min(bads, goods) < MIN_OF_EACH:
+        return Unknown(f"there are {bads:,} bad and {goods:,} good loans, and {MIN_OF_EACH} of each are needed")
+    _, level = np.unique(risk, return_inverse=True)
+    bad_at, good_at = np.bincount(level, weights=bad) / bads, np.bincount(level, weights=~bad) / goods
+    bad_above, good_below = 1 - bad_at.cumsum(), good_at.cumsum() - good_at
+    auc = float(np.clip(good_at @ (bad_above + bad_at / 2), 0, 1))
+    two_bads = good_at @ (bad_above**2 + bad_above * bad_at + bad_at**2 / 3)
+    two_goods = bad_at @ (good_below**2 + good_below * good_at + good_at**2 / 3)
+    spread = auc * (1 - auc) + (bads - 1) * (two_bads - auc**2) + (goods - 1) * (two_goods - auc**2)
+    error = float(np.sqrt(max(spread, 0) / (bads * goods)))
+    interval = _logit_interval(auc, error, min(bads, goods))
+    ks = float(np.abs(bad_at.cumsum() - good_at.cumsum()).max())
+    band = _KOLMOGOROV_95 * float(np.sqrt(1 / bads + 1 / goods))
+    return Ranking(
+        loans=bads + goods,
+        bads=bads,
+        auc=interval,
+        auc_standard_error=error,
+        gini=Estimate(2 * auc - 1, 2 * interval.low - 1, 2 * interval.high - 1),
+        ks=Estimate(ks, max(ks - band, 0.0), min(ks + band, 1.0)),
+    )
+
+
+def _logit_interval(auc: float, error: float, fewer: int) -> Estimate:
+    if min(auc, 1 - auc) < 1e-9:  # a perfect split has no variance to estimate, so use the rule of three
+        return Estimate(auc, max(auc - 3 / fewer, 0.0), min(auc + 3 / fewer, 1.0))
+    half = _Z95 * error / (auc * (1 - auc))
+    low, high = special.expit(special.logit(auc) + np.array([-half, half]))
+    return Estimate(auc, float(low), float(high))
+
+
+def chance_of_drop(now: Ranking, before: Ranking) -> float:
+    """The one-sided p-value that the AUC fell, between two separate sets of loans."""
+    error = max(float(np.hypot(now.auc_standard_error, before.auc_standard_error)), 1e-12)
+    return float(special.ndtr((now.auc.value - before.auc.value) / error))
+
+
+def chance_of_no_ranking(found: Ranking) -> float:
+    """The p-value that the AUC is below one half only by chance."""
+    return float(special.ndtr((found.auc.value - 0.5) / max(found.auc_standard_error, 1e-12)))

@@ -1,0 +1,1 @@
+"""`Lender`, and the work that joins packages."""
