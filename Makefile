@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/lender-ops demo
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto
 
 lint: install
 	$(BIN)/ruff check .

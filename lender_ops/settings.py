@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from lender_ops.documents import Document, name_key
 
 MAX_FEATURES = 1_000
+_OUTCOME_COLUMNS = ("decision", "as_of", "status_at", "days_past_due", "worst_days_past_due", "bad", "bad_at")
 _MINOR_DIGITS = {
     **dict.fromkeys(["BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"], 0),
     **dict.fromkeys(["PYG", "RWF", "UGX", "VND", "VUV", "XAF", "XOF", "XPF"], 0),
@@ -84,6 +85,8 @@ class Features(Document):
         for name in names:
             if name_key(name) in seen:
                 raise ValueError(f"{name!r} is declared twice.")
+            if name_key(name) in map(name_key, _OUTCOME_COLUMNS):
+                raise ValueError(f"{name!r} is known only after the decision, so it cannot be a feature.")
             seen.add(name_key(name))
         return self
 

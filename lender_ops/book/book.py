@@ -34,10 +34,13 @@ class Book:
         self.applications, owner = read_applications(view, settings.score, day, performance["application_id"])
         self.loans = self.applications.is_loan
         self.start = np.fmax(self.applications.booked_day, self.applications.day)[self.loans]
-        of_a_loan = np.append(self.loans, [False, False])[owner]
+        # A row with only a balance does not say that the loan is good.
+        of_a_loan = np.append(self.loans, [False, False])[owner] & merging.any_stated(performance, history.FIELDS)
         loan = (self.loans.cumsum() - 1)[owner[of_a_loan]]
         rows = performance.drop_columns("application_id").filter(of_a_loan)
-        self.history = history.history_at(day, rows, loan, self.start, self.horizon)
+        undated = ~merging.any_stated(performance, ["as_of", "status_on"])
+        tape_goes_on = bool((undated & (owner == -1)).any())
+        self.history = history.history_at(day, rows, loan, self.start, self.horizon, tape_goes_on)
         by_then = ~(floats(performance["as_of"]) > day)
         self.unmatched_ids = len(performance["application_id"].filter((owner == -2) & by_then).unique())
         self.bands = Bands.of(settings.score, self.applications.safety)

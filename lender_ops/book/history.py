@@ -47,8 +47,13 @@ class History:
         return self.paid_off | self.charged_off | self.sold
 
 
-def history_at(day: int, facts: pa.Table, loan: Ints, start: Floats, horizon: Horizon | None) -> History:
-    """`loan` gives each row's loan, and `start` each loan's first day."""
+def history_at(
+    day: int, facts: pa.Table, loan: Ints, start: Floats, horizon: Horizon | None, tape_goes_on: bool
+) -> History:
+    """`loan` gives each row's loan, and `start` each loan's first day.
+
+    `tape_goes_on` says that there are also undated outcomes of loans made after `day`.
+    """
     as_of = floats(facts["as_of"])
     order = np.lexsort((as_of, loan))
     facts, loan, as_of = facts.take(order), loan[order], as_of[order]
@@ -61,6 +66,7 @@ def history_at(day: int, facts: pa.Table, loan: Ints, start: Floats, horizon: Ho
     # An outcome with no date was known once its horizon had passed, and at the latest when its tape ends.
     undated = np.isnan(speaks_of)
     tape_end = last_day(start[loan[undated]], only(undated, label_day), only(np.isnan(as_of), status_day))
+    tape_end = np.inf if tape_goes_on else tape_end
     past_horizon = horizon.completed(start[loan], day) >= horizon.length if horizon else np.zeros_like(undated)
     in_effect = np.where(undated, past_horizon | (not tape_end > day), speaks_of <= day)
     label_known = ~np.isnan(label) & (in_effect | past_horizon)

@@ -107,7 +107,7 @@ def _not_approved(book: Book, label: str, among: Mask, whole_book: bool) -> Grou
     rate = outcomes.bad_rate(among[book.loans])
     if isinstance(rate, Unknown):
         return _unidentified(group, rate.reason)
-    bounds = widened(rate, applications.approved[among].mean())
+    bounds = widened(rate, group.matured / group.applications)
     group = replace(group, low=bounds.low, high=bounds.high)
     if whole_book:
         return _unidentified(

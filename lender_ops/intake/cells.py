@@ -45,7 +45,9 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def canonical(text: pa.Array) -> pa.Array:
-    """One spelling for one label: accents composed, and "5.0" as "5"."""
+    """One spelling for one label: accents composed, "5.0" as "5", and no apostrophe guarding a formula."""
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, "^'([-=+@])", r"\1")
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pa.array(text.to_pandas().str.normalize("NFC"), pa.string())
     if pc.any(pc.ends_with(text, "0")).as_py() and pc.any(pc.match_substring(text, ".0")).as_py():

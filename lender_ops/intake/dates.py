@@ -17,6 +17,8 @@ from lender_ops.book.calendar import day_of
 from lender_ops.stats import Floats, Mask
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
+SERIAL = "serial"
+"""The format of a spreadsheet's day numbers, for the few that could be something else."""
 YEARS = range(1900, 2101)
 _MICROSECONDS_A_DAY = 86_400_000_000
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
@@ -44,17 +46,24 @@ def parse(text: pa.Array, order: str | None, timezone: str, spelling: str | None
     distinct = text.dictionary_encode(null_encoding="encode")
     values = distinct.dictionary
     stated = values.is_valid().to_numpy(zero_copy_only=False)
-    if spelling:
+    if spelling and spelling != SERIAL:
         values = pa.array([_respell(value, spelling) for value in values.to_pylist()], pa.string())
     parts = _split(values)
     day_texts = parts["day"].dictionary_encode()
     readings = np.array([_readings(day, month_end) for day in day_texts.dictionary.to_pylist()]).reshape(-1, 2)
     day_first, month_first = readings[day_texts.indices.to_numpy()].T
     ambiguous = (day_first != month_first) & ~np.isnan(np.fmin(day_first, month_first)) & (order is None)
+    if not spelling and could_be_months(values):
+        ambiguous = stated
     days = np.where(ambiguous, np.nan, day_first if order == DAY_FIRST else month_first)
     days, instants = _with_times(days, parts, timezone)
     place = distinct.indices.to_numpy()
     return Dates(days[place], instants[place], (stated & np.isnan(days) & ~ambiguous)[place], ambiguous[place])
+
+
+def could_be_months(text: pa.Array) -> bool:
+    """32025 is a spreadsheet's day in 1987, and also March 2025 without its leading zero."""
+    return bool(pc.all(pc.match_substring_regex(text, r"^[2-6](199\d|20[0-3]\d)$")).as_py())
 
 
 def orders(text: pa.Array) -> Counter[str]:

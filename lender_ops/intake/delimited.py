@@ -45,6 +45,8 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         raise Refused(f"{encoding!r} is not a known encoding. Try utf-8, cp1252 or utf-16.") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise Refused(f"{path.name} is cut off or damaged ({error}). Copy or export it again.") from error
+    except PermissionError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from error
 
 
 def read_line(text: TextIO, name: str) -> str:

@@ -87,7 +87,7 @@ def _workbook(path: Path, sheet: str | None, wanted: set[str]) -> Source:
     except ImportError as error:
         raise Refused("Reading spreadsheets needs the `excel` extra. Install it, or save as CSV.") from error
     try:
-        with CalamineWorkbook.from_path(path) as workbook:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
             names = [n for n in workbook.sheet_names if sheet is None or n.casefold() == sheet.casefold()]
             if not names:
                 raise Refused(f"{path.name} has no sheet {sheet!r}. It has: {', '.join(workbook.sheet_names)}.")

@@ -94,6 +94,7 @@ def load(
         *staged.sanity.warnings(),
         *_footer_warnings(staged, mapping, settings),
         *_feature_warnings(result, settings),
+        *(_unmatched_tape_warnings(result, standing) if staged.id_fields else ()),
         *sanity.score_direction(View(batch.connection), settings, staged.sample_ids),
     )
     return replace(result, number=number, warnings=warnings)
@@ -126,6 +127,19 @@ def _footer_warnings(staged: Staged, mapping: Map, settings: Settings) -> Iterat
                     f"Row {row} gives {values[each.place]} as the total of {each.heading!r}, but the rows add up "
                     f"to {ours:,.2f}. Some may be missing from the export."
                 )
+
+
+def _unmatched_tape_warnings(result: ImportResult, earlier: list[imports.ImportRecord]) -> Iterator[str]:
+    """Without ids, a corrected application cannot be told from a new one."""
+    new = result.facts.get("applications", 0)
+    matched = result.rows - result.set_aside - new
+    for record in [record for record in earlier if record.id_fields][-1:]:
+        if new and record.rows / 2 < matched < record.rows:
+            yield (
+                f"{record.rows - matched:,} rows of import {record.number} match nothing in this file, and {new:,} "
+                "rows here are new. These files have no ids, so an application whose values were corrected now "
+                f"counts twice. If this file replaces that one, run `lender-ops undo-import {record.number}`."
+            )
 
 
 def _feature_warnings(result: ImportResult, settings: Settings) -> Iterator[str]:

@@ -81,16 +81,18 @@ def read_dates(column: Column, text: pa.Array, order: str | None, spelling: str 
     if column.type == "moment":
         values[column.name] = _whole(found.instants)
     how = f"in the format {spelling}" if spelling else f"with the {order}" if order else "that we can read"
-    return Read(
-        values,
-        {
-            f"is not a date {how}, between {dates.YEARS[0]} and {dates.YEARS[-1]}. Correct it, or in the map "
-            f"give {column.name} its spelling under [formats] or list the value under [missing]": found.unreadable,
-            "is ambiguous: nothing in the file shows whether the day or the month comes first. Under [formats] in "
-            f'the map, set {column.name} = "%d/%m/%Y" or "%m/%d/%Y"': found.ambiguous,
-        },
-        needs_convention=bool(found.ambiguous.any()),
+    doubt, choices = "the day or the month comes first", '"%d/%m/%Y" or "%m/%d/%Y"'
+    if found.ambiguous.any() and dates.could_be_months(text):
+        doubt, choices = "it is a month and year or a spreadsheet's day number", f'"%m%Y" or "{dates.SERIAL}"'
+    unreadable = (
+        f"is not a date {how}, between {dates.YEARS[0]} and {dates.YEARS[-1]}. Correct it, or in the map give "
+        f"{column.name} its spelling under [formats] or list the value under [missing]"
     )
+    ambiguous = (
+        f"is ambiguous: nothing in the file shows whether {doubt}. Under [formats] in the map, set "
+        f"{column.name} = {choices}"
+    )
+    return Read(values, {unreadable: found.unreadable, ambiguous: found.ambiguous}, bool(found.ambiguous.any()))
 
 
 class NumberReader:

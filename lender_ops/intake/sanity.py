@@ -46,6 +46,10 @@ class Sanity:
             self._rows_that[funded] += int(
                 (is_one_of(rows["decision"], "declined") & ~np.isnan(days["booked_on"])).sum()
             )
+        elif "decision" in rows.column_names:
+            outcome = merging.any_stated(rows, [name for name in ("status", "bad") if name in rows.column_names])
+            unfunded = "are declined and have an outcome, which no figure uses. Give booked_at for any that were funded"
+            self._rows_that[unfunded] += int((is_one_of(rows["decision"], "declined") & outcome).sum())
 
     def warnings(self) -> Iterator[str]:
         yield from (f"{count:,} rows {finding}." for finding, count in self._rows_that.items() if count)

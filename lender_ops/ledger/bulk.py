@@ -56,13 +56,14 @@ def insert(connection: sa.Connection, table: sa.Table, rows: pa.Table) -> None:
             for row in cells.tolist():
                 copy.write_row(row)
         return
-    # SQLite spends more on starting a statement than on a row, so each statement carries many.
+    # SQLite spends more on starting a statement than on a row, so each statement carries many. OR FAIL
+    # spares it a journal for undoing one statement; any error undoes the whole transaction anyway.
     marks = f"({', '.join('?' * len(names))})"
     whole = len(rows) - len(rows) % _ROWS_PER_INSERT
     for part, each in ((cells[:whole], _ROWS_PER_INSERT), (cells[whole:], 1)):
         if len(part):
             groups = list(map(tuple, part.reshape(-1, each * len(names)).tolist()))
-            connection.exec_driver_sql(f"INSERT INTO {target} VALUES {', '.join([marks] * each)}", groups)
+            connection.exec_driver_sql(f"INSERT OR FAIL INTO {target} VALUES {', '.join([marks] * each)}", groups)
 
 
 def _objects(column: pa.ChunkedArray) -> NDArray[Any]:

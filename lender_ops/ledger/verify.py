@@ -67,7 +67,7 @@ def _chain_problems(connection: sa.Connection, sealed_rows: Counter[str]) -> Ite
                 if _digest(connection, tables.SEALED[name], seal.batch) != digest:
                     yield f"Position {seal.position} ({seal.kind}): rows of {name} were changed, added or removed."
         position, previous = seal.position, seal.hash
-    if tuple(connection.execute(sa.select(tables.head)).one()) != (position, previous):
+    if list(map(tuple, connection.execute(sa.select(tables.head)))) != [(position, previous)]:
         yield f"The head does not match the last seal, at position {position}: the chain's end was changed."
 
 

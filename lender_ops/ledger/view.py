@@ -19,7 +19,7 @@ _SIDE_ROWS_AT_ONCE = 50_000
 class View:
     def __init__(self, connection: sa.Connection, position: int | None = None) -> None:
         self.connection = connection
-        head: int = connection.execute(sa.select(tables.head.c.position)).scalar_one()
+        head: int = connection.execute(sa.select(tables.head.c.position)).scalar() or 0
         if position is not None and not 0 <= position <= head:
             raise Refused(f"The ledger has no position {position}. Its head is at {head}.")
         self.position = head if position is None else position

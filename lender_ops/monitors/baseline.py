@@ -82,6 +82,13 @@ class Baseline:
     def is_empty(self, column: int) -> bool:
         return not self._counts[column, 0, 0, SENTINEL:].any()
 
+    def new_categories(self, columns: Mapping[str, Values], codes: Codes) -> dict[str, tuple[str, ...]]:
+        return {
+            name: bins.common_new(columns[name], row)
+            for name, bins, row in zip(self.names, self.bins, codes, strict=True)
+            if isinstance(bins, CategoryBins)
+        }
+
     def sampled_bins(self, codes: Codes) -> Ints:
         rows = sample_rows(codes.shape[1])
         return np.stack([bins.bin_of_code[row[rows]] for bins, row in zip(self.bins, codes, strict=True)])

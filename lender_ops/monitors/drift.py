@@ -30,6 +30,7 @@ class ColumnDrift:
     status: Status
     overall: Comparison
     segments: tuple[Comparison, ...]
+    new_categories: tuple[str, ...] = ()
 
     @property
     def gravest(self) -> Comparison:
@@ -84,7 +85,7 @@ def drift(
     baseline = Baseline(before, segment)
     codes = baseline.encode(now)
     move = score_move(baseline, codes, score, before[score], now[score]) if score else Drift.score_move
-    return judge(baseline, codes, None, (0,), error_rate, material_psi, move)
+    return judge(baseline, codes, None, (0,), error_rate, material_psi, move, baseline.new_categories(now, codes))
 
 
 def nightly_drift(book: Book, reference: Reference | Unknown) -> Drift:
@@ -114,7 +115,16 @@ def nightly_drift(book: Book, reference: Reference | Unknown) -> Drift:
     codes = baseline.encode(now)
     move = score_move(baseline, codes, "score", before["score"], now["score"]) if scale else Drift.score_move
     error_rate, material_psi = periods.nightly_error_rate(book), book.settings.monitoring.material_psi
-    return judge(baseline, codes, book.day - applications.day[recent], nights, error_rate, material_psi, move)
+    return judge(
+        baseline,
+        codes,
+        book.day - applications.day[recent],
+        nights,
+        error_rate,
+        material_psi,
+        move,
+        baseline.new_categories(now, codes),
+    )
 
 
 def judge(
@@ -125,6 +135,7 @@ def judge(
     error_rate: float,
     material_psi: float,
     move: ScoreMove | Unknown = Drift.score_move,
+    new_categories: dict[str, tuple[str, ...]] | None = None,
 ) -> Drift:
     """Without `nights_ago`, all the rows are one window."""
     window = None if nights_ago is None else np.searchsorted(nights, nights_ago, side="right")
@@ -134,7 +145,7 @@ def judge(
         alarms = [each.status for each in segments if each.status in ("watch", "fail")]
         status = "insufficient" if baseline.is_empty(place) else gravest([overall.status, *alarms])
         segments.sort(key=lambda each: (GRAVEST_FIRST.index(each.status), -each.psi))
-        columns.append(ColumnDrift(name, status, overall, tuple(segments)))
+        columns.append(ColumnDrift(name, status, overall, tuple(segments), (new_categories or {}).get(name, ())))
         checks.append(_check(columns[-1], baseline.is_empty(place), move))
     windows = [codes] if nights_ago is None else [codes, codes[:, nights_ago < nights[-2]]]
     pairs = baseline.pair_changes(windows, error_rate)
@@ -157,7 +168,12 @@ def _check(column: ColumnDrift, reference_is_empty: bool, move: ScoreMove | Unkn
         return Check("drift", name, "pass", message, found.psi)
     where = "" if found.segment is None else f" in the segment {found.segment}"
     message = f"{name} has shifted{where} over {when} (PSI {found.psi:.2f}): {_largest_move(found)}."
-    if isinstance(move, ScoreMove) and move.score == name and found.segment is None and move.main_causes:
+    if column.new_categories:
+        message += f" New since the reference: {', '.join(f'“{each}”' for each in column.new_categories)}."
+    moved = [each.segment for each in column.segments if each.status in ("watch", "fail")]
+    if found.segment is None and len(moved) == 1 < len(column.segments):
+        message += f" Among segments it shows only in {moved[0]}."
+    if isinstance(move, ScoreMove) and move.score == name and move.main_causes:
         message += f" It was moved mostly by {' and '.join(move.main_causes)}."
     return Check("drift", name, column.status, f"{message} {_ADVICE[column.status]}", found.psi)
 
@@ -166,10 +182,9 @@ def _largest_move(found: Comparison) -> str:
     before, now = np.array(found.reference_shares), np.array(found.current_shares)
     place = int(((now - before) * np.log((now + 1e-3) / (before + 1e-3)) * np.where(now > before, 2, 1)).argmax())
     label = found.bins[place]
-    what = {"missing": "missing values", "sentinel": "codes such as 999", "new": "new categories"}.get(
-        label, f"“{label}”"
-    )
-    return f"{what} went from {percent(before[place])} to {percent(now[place])} of rows"
+    special = {"missing": "missing values", "sentinel": "codes such as 999", "new": "new categories"}
+    what = special.get(label, f"the share of “{label}”")
+    return f"{what} went from {percent(before[place])} to {percent(now[place])}"
 
 
 def _joint_check(pairs: list[PairChange] | Unknown) -> Check:

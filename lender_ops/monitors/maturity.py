@@ -8,20 +8,24 @@ from lender_ops.results import Unknown
 from lender_ops.stats import Mask
 from lender_ops.stats.ranking import MIN_OF_EACH
 
+_LEAST_SHARE = 0.1
 _YOUNGER_AGES = {"months": (12, 6, 3), "days": (365, 182, 91, 45)}
 
 
 def oldest_outcomes(book: Book) -> Outcomes | Unknown:
-    """At the horizon. Until enough loans get there, at the oldest younger age that enough have reached."""
+    """At the horizon. Until a tenth of the loans get there, at the oldest younger age that a tenth have reached."""
     full = book.outcomes()
     if isinstance(full, Unknown):
         return full
     horizon = full.lives.horizon
     younger = [age for age in _YOUNGER_AGES[horizon.unit] if age < horizon.length and timing_is_known(full.lives)]
-    for found in map(book.outcomes, (horizon.length, *younger)):
-        if not isinstance(found, Unknown) and (found.bad & found.matured).sum() >= MIN_OF_EACH:
-            return found
-    return full
+    usable = [
+        found
+        for found in map(book.outcomes, (horizon.length, *younger))
+        if not isinstance(found, Unknown) and (found.bad & found.matured).sum() >= MIN_OF_EACH
+    ]
+    enough = _LEAST_SHARE * max((found.matured.sum() for found in usable), default=0)
+    return next((found for found in usable if found.matured.sum() >= enough), full)
 
 
 def latest_year(outcomes: Outcomes, among: Mask) -> Mask:

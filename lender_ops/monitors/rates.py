@@ -17,7 +17,6 @@ from lender_ops.stats.shares import Share, chance_of_change, chance_of_rise
 from lender_ops.stats.surrogate import logistic_trend
 
 _TREND_MONTHS = 36
-_FEWEST_FOR_A_POINT = 20
 _FEWEST_OVERRIDES = 30
 MATERIAL_EXCESS = 1.25
 """A bad rate matters when it is this many times what it should be."""
@@ -165,7 +164,7 @@ def _months(book: Book, rates: list[_Rate]) -> tuple[Month, ...]:
         Month(
             month_name(first + i),
             applications,
-            {name: events[i] / cases[i] for name, (events, cases) in counts.items() if cases[i] >= _FEWEST_FOR_A_POINT},
+            {name: events[i] / cases[i] for name, (events, cases) in counts.items() if cases[i] >= MIN_ROWS},
         )
         for i, applications in enumerate(by_month(shown))
     )

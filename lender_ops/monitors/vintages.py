@@ -37,6 +37,8 @@ class AtEqualAge:
     rate: Estimate
     reference_rate: float
     status: Status
+    segment: str | None
+    """Where one segment holds most of the excess."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def vintages(book: Book, reference: Reference | Unknown) -> Vintages:
     bad_rates = _compare(book, lives, groups, ages, baseline)
     early, early_check = _early_delinquency(book, lives, baseline, later)
     return Vintages(
-        (_check(lives, "vintages", bad_rates, "bad"), early_check),
+        (_check(lives, "vintages", bad_rates, "gone bad"), early_check),
         curves,
         _curve(lives, "Reference", baseline) if baseline.any() else None,
         bad_rates,
@@ -104,8 +106,10 @@ def _early_delinquency(book: Book, lives: Lives, baseline: Mask, later: Mask) ->
     if not timing_is_known(late) or (late.watched_to[baseline | later] < age).mean() > 0.1:
         return (), cannot_judge("performance", subject, "it needs days_past_due for each loan and month")
     groups = latest_vintages(late, later & (late.age >= age), _COMPARED, by_month=True)
+    if len(groups) > 1:  # a rise too small to show in any one month shows in all of them together
+        groups[f"{min(groups)} to {max(groups)}"] = np.logical_or.reduce(list(groups.values()))
     rows = _compare(book, late, groups, dict.fromkeys(groups, age), baseline)
-    return rows, _check(late, subject, rows, f"{days_late} days late")
+    return rows, _check(late, subject, rows, f"been {days_late} days late")
 
 
 def _compare(
@@ -122,8 +126,20 @@ def _compare(
         status = verdict(significant, now.rate >= MATERIAL_EXCESS * before.rate)
         if not significant and before.rate * min(now.trials, before.trials) < _FEWEST_EVENTS:
             status = "insufficient"
-        rows.append(AtEqualAge(name, ages[name], round(now.trials), now.estimate(), before.rate, status))
+        segment = _segment_at_fault(book, outcomes[ages[name]], among, before.rate) if significant else None
+        rows.append(AtEqualAge(name, ages[name], round(now.trials), now.estimate(), before.rate, status, segment))
     return tuple(rows)
+
+
+def _segment_at_fault(book: Book, outcomes: Outcomes, among: Mask, usual_rate: float) -> str | None:
+    among = among & outcomes.matured
+    segments = book.applications.segment.take(np.flatnonzero(book.loans)[among]).combine_chunks()
+    encoded = segments.dictionary_encode(null_encoding="encode")
+    codes = encoded.indices.to_numpy()
+    excess = np.bincount(codes, weights=outcomes.bad[among] - usual_rate)
+    worst = int(excess.argmax())
+    stands_out = excess[worst] >= 0.75 * excess.sum() and (codes == worst).mean() <= 0.5
+    return str(name) if stands_out and (name := encoded.dictionary[worst].as_py()) else None
 
 
 def _check(lives: Lives, subject: str, rows: tuple[AtEqualAge, ...], state: str) -> Check:
@@ -132,9 +148,11 @@ def _check(lives: Lives, subject: str, rows: tuple[AtEqualAge, ...], state: str)
         return cannot_judge("performance", subject, "no vintage after the reference is old and large enough yet")
     worst = min(judged, key=lambda row: GRAVEST_FIRST.index(row.status))
     message = (
-        f"The {worst.vintage} vintage was {percent(worst.rate.value)} {state} by {lives.horizon.describe(worst.age)}, "
-        f"against {percent(worst.reference_rate)} for the reference at the same age. "
+        f"Of the loans booked in {worst.vintage}, {percent(worst.rate.value)} had {state} by "
+        f"{lives.horizon.describe(worst.age)}, against {percent(worst.reference_rate)} of the reference at that age. "
     )
+    if worst.segment:
+        message += f"Most of the excess is in the segment {worst.segment}. "
     advice = "Find what changed in those applicants, the policy or collections."
     message += "No vintage is worse beyond chance." if worst.status == "pass" else advice
     return Check("performance", subject, worst.status, message).showing(worst.rate)

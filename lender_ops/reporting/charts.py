@@ -1,6 +1,8 @@
 """Charts as inline SVG. Lines differ in dash and marker too, so they survive a greyscale printer."""
 
 import io
+import textwrap
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -39,6 +41,7 @@ _STYLE = {
     "ytick.color": "#39434d",
 }
 _WIDTH = 9
+_ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings are global
 _Arguments = ParamSpec("_Arguments")
 
 
@@ -46,7 +49,7 @@ def _svg(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Markup]:
     @wraps(draw)
     def drawn(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Markup:
         text = io.StringIO()
-        with mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        with _ONE_AT_A_TIME, mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
             blank = dict.fromkeys(["Creator", "Date", "Format", "Type"])
             draw(*args, **kwargs).savefig(text, format="svg", metadata=blank)
@@ -149,8 +152,10 @@ def calibration(grades: Sequence[Grade]) -> Figure:
     axes.vlines(places, [g.bad_rate.low for g in grades], [g.bad_rate.high for g in grades], color=NAVY)
     axes.plot(places, [g.bad_rate.value for g in grades], "o", color=NAVY, markersize=5, label="Observed")
     axes.plot(places, [g.pd for g in grades], "_", color=AMBER, markersize=16, markeredgewidth=2, label="Mean PD")
-    crowded = sum(len(grade.grade) + 2 for grade in grades) > 110
-    axes.set_xticks(places, [g.grade[:34] for g in grades], rotation=40 * crowded, ha="right" if crowded else "center")
+    room = 115 // len(grades)
+    crowded = max(len(word) for grade in grades for word in grade.grade.split()) > room
+    labels = [grade.grade[:34] if crowded else textwrap.fill(grade.grade, room) for grade in grades]
+    axes.set_xticks(places, labels, rotation=90 * crowded)
     axes.set_xlim(-0.5, len(grades) - 0.5)
     _as_rate(axes, "Bad rate against PD")
     figure.legend(loc="outside right center")

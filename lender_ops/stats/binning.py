@@ -136,6 +136,13 @@ class CategoryBins(Bins):
             codes[new] = self.unseen_codes[np.searchsorted(self.group_starts, names, side="right")]
         return np.asarray(codes)
 
+    def common_new(self, values: pa.Array, codes: Codes) -> tuple[str, ...]:
+        """Up to three unseen categories. A rare one is not named, since it could point to a person."""
+        tally = pc.value_counts(values.take(np.flatnonzero(codes >= self.unseen_codes[0])))
+        counts = tally.field("counts").to_numpy()
+        largest = np.argsort(-counts, kind="stable")[:3]
+        return tuple(tally.field("values").take(largest[counts[largest] >= _NAMED_ROWS]).to_pylist())
+
 
 def _are_sentinels(values: Floats, low: float, high: float) -> NDArray[np.bool_]:
     """Infinities, and codes such as 999 or -1 that stand well apart from the ordinary range."""

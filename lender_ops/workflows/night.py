@@ -64,16 +64,16 @@ def _compute(view: View, settings: Settings, day: int, code_version: str) -> Nig
         drift = _stale_drift(drift, applications_feed)
     by_vintage, rolls = vintages(book, reference), roll_rates(book)
     ranking, calibrated = discrimination(book, reference), calibration(book)
-    on_outcomes = (rates.override_outcomes, *by_vintage.checks, *rolls.checks, ranking.check, calibrated.check)
+    on_outcomes = (*by_vintage.checks, *rolls.checks, ranking.check, calibrated.check, rates.override_outcomes)
     checks = (
         applications_feed,
         performance_feed,
         _unless_stale(health.volume(book), applications_feed),
         health.coverage(book),
         *health.unmatched(book),
-        *drift.checks,
-        *(_unless_stale(check, applications_feed) for check in rates.checks),
         *(_unless_stale(check, performance_feed) for check in on_outcomes),
+        *(_unless_stale(check, applications_feed) for check in rates.checks),
+        *drift.checks,
     )
     earlier = records.run_before(view, _KIND, day)
     previous = STORED.validate_json(earlier) if earlier else None

@@ -1,9 +1,9 @@
 """A folder that holds one credit product: its settings, its ledger and its reports."""
 
-import os
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from lender_ops.errors import Refused
@@ -70,7 +70,7 @@ class Workspace:
         """Readers see the old report or the new one, never half of one."""
         path = self.folder / REPORTS_FOLDER / name
         path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".{name}.{os.getpid()}")
+        draft = path.with_name(f".{name}.{uuid4().hex}")
         draft.write_text(html, encoding="utf-8")
         return draft.replace(path)
 

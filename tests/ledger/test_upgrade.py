@@ -1,0 +1,81 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from lender_ops import Lender, Refused
+from lender_ops.bundled import bundled
+from lender_ops.ledger import tables
+from lender_ops.ledger.database import Ledger
+from lender_ops.ledger.verify import verify
+from tests.helpers import rows
+
+LATER_REVISION = """
+import sqlalchemy as sa
+from alembic import op
+revision, down_revision = "9000", "{latest}"
+def upgrade():
+    op.add_column("applications", sa.Column("channel", sa.Text))
+    with op.batch_alter_table("batches", recreate="always" if op.get_bind().dialect.name == "sqlite" else "auto") as t:
+        t.add_column(sa.Column("note", sa.Text))
+    {ending}
+"""
+
+
+@pytest.fixture
+def open_with_later_release(any_lender, database_url, tmp_path):
+    any_lender.import_data(rows("application_id,amount,dti\nA1,100,5"))
+    migrations = shutil.copytree(bundled("migrations"), tmp_path / "migrations")
+    latest = max(path.name[:4] for path in (migrations / "versions").glob("0*.py"))
+
+    def open_ledger(ending="pass"):
+        (migrations / "versions/9000_later.py").write_text(LATER_REVISION.format(latest=latest, ending=ending))
+        if database_url:
+            return Ledger.on_server(database_url, migrations)
+        return Ledger.in_file(any_lender._workspace.folder / "ledger.db", migrations)
+
+    return open_ledger
+
+
+def columns_of(lender, table):
+    with lender._workspace.ledger.read() as view:
+        return {column["name"] for column in sa.inspect(view.connection).get_columns(table)}
+
+
+def test_the_migrations_build_the_tables_that_the_code_expects(any_lender):
+    with any_lender._workspace.ledger.read() as view:
+        assert compare_metadata(MigrationContext.configure(view.connection), tables.metadata) == []
+
+
+def test_an_older_ledger_upgrades_itself_and_keeps_its_seals(any_lender, open_with_later_release, database_url):
+    before = any_lender.verify()
+    with closing(open_with_later_release()) as ledger, ledger.read() as view:
+        assert verify(view) == before
+    assert "channel" in columns_of(any_lender, "applications")
+    if not database_url:
+        (backup,) = any_lender._workspace.folder.glob("*.backup")
+        assert backup.stat().st_mode & 0o077 == 0
+        with closing(sqlite3.connect(backup)) as copy:
+            assert copy.execute("SELECT amount FROM applications").fetchall() == [(10_000,)]
+            assert copy.execute("SELECT version_num FROM alembic_version").fetchone() != ("9000",)
+
+
+def test_a_migration_that_fails_changes_nothing(any_lender, open_with_later_release):
+    with pytest.raises(ZeroDivisionError):
+        open_with_later_release(ending="1 / 0")
+    assert "channel" not in columns_of(any_lender, "applications")
+    assert any_lender.verify().ok
+
+
+def test_a_newer_ledger_is_refused(any_lender, open_with_later_release, database_url):
+    open_with_later_release().close()
+    with pytest.raises(Refused, match=r"format 9000.*Upgrade lender-ops"):
+        Lender.open(any_lender._workspace.folder, database_url=database_url)
+
+
+def test_only_its_owner_can_read_the_ledger(lender):
+    assert (lender._workspace.folder / "ledger.db").stat().st_mode & 0o077 == 0
