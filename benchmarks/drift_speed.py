@@ -75,9 +75,8 @@ def main(peers=Path(__file__).parent / ".peers"):
         for name, rows in (("reference", 200_000), ("current", 1_000_000)):
             books.features(rng, rows).to_parquet(f"{folder}/{name}.parquet")
         ours, cpu = timed(sys.executable, _OURS, folder)
-        print(
-            f"200,000 + 1,000,000 rows of 30 columns, one thread, median of 3\n  lender_ops {ours:6.2f} s ({cpu:.2f} CPU)"
-        )
+        print("200,000 + 1,000,000 rows of 30 columns, one thread, median of 3")
+        print(f"  lender_ops {ours:6.2f} s ({cpu:.2f} CPU)")
         for name, (packages, code) in _PEERS.items():
             python = Path(peers) / name / "bin/python"
             if not python.exists():

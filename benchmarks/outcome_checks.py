@@ -40,9 +40,7 @@ def main(lenders=100, seed=2027_000):
         found = sum(pool.map(nights, range(seed, seed + lenders)), Counter())
     alarms = {key: count for key, count in sorted(found.items()) if key[2] in ("watch", "fail")}
     judged = sum(count for key, count in found.items() if key[2] != "insufficient")
-    print(
-        f"{lenders * NIGHTS_EACH} nights of {lenders} healthy lenders: {sum(alarms.values())} alarms in {judged:,} checks"
-    )
+    print(f"{lenders} healthy lenders, {NIGHTS_EACH} nights each: {sum(alarms.values())} alarms in {judged:,} checks")
     for key, count in alarms.items():
         print(f"  {count} {' / '.join(key)}")
 

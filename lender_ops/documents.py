@@ -25,7 +25,7 @@ class Document(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            content = tomllib.loads(unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")))
         except OSError as error:
             raise Refused(f"{path} cannot be read: {error.strerror}.") from error
         except UnicodeDecodeError as error:

@@ -21,8 +21,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 
 
+def _lower_case(word: Any) -> Any:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
 class Score(Document):
-    higher_is: Literal["safer", "riskier"] | None = None
+    higher_is: Annotated[Literal["safer", "riskier"] | None, BeforeValidator(_lower_case)] = None
     grades: tuple[Label, ...] = ()
     cutoff: float | str | None = None
     bands: tuple[float | str, ...] = Field(default=(), max_length=100)

@@ -87,11 +87,12 @@ def _workbook(path: Path, sheet: str | None, wanted: set[str]) -> Source:
     except ImportError as error:
         raise Refused("Reading spreadsheets needs the `excel` extra. Install it, or save as CSV.") from error
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as workbook:
+        with CalamineWorkbook.from_path(path) as workbook:
             names = [n for n in workbook.sheet_names if sheet is None or n.casefold() == sheet.casefold()]
             if not names:
                 raise Refused(f"{path.name} has no sheet {sheet!r}. It has: {', '.join(workbook.sheet_names)}.")
-            sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+            sheets = {each.name: each.to_python(skip_empty_area=False) for each in opened}
     except (CalamineError, OSError) as error:
         raise Refused(f"{path.name} cannot be read as a workbook ({error}). Save or export it again.") from error
     heads = {n: [[cells.spell(v) or "" for v in row] for row in rows[: grid.HEAD_ROWS]] for n, rows in sheets.items()}
