@@ -216,7 +216,7 @@ class Baseline:
 
     def _variable_name(self, variable: int) -> str:
         column, category = self._variables[variable]
-        return self.names[column] + ("" if category is None else f" = {self.bins[column].labels[category]}")
+        return self.names[column] + ("" if category is None else f" “{self.bins[column].labels[category]}”")
 
 
 def sample_rows(rows: int) -> Ints:

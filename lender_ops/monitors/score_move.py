@@ -26,7 +26,9 @@ class ScoreMove:
 
     @property
     def main_causes(self) -> list[str]:
-        """Up to two columns, and none unless they account for half of the change."""
+        """Up to two columns, and none unless the stand-in fits and they account for half of the change."""
+        if self.fit < 0.5:
+            return []
         causes = {n: part for n, part in self.by_column.items() if part * self.change > 0.2 * self.change**2}
         named = list(causes)[:2]
         return named if abs(sum(causes[name] for name in named)) > abs(self.change) / 2 else []
