@@ -31,6 +31,9 @@ _OURS = """
 from lender_ops import drift
 run = lambda: drift(reference, current)
 """
+_AS_OBJECTS = """
+reference, current = (frame.astype(dict.fromkeys(categorical, object)) for frame in (reference, current))
+"""
 _PEERS = {
     "nannyml": (
         ["nannyml==0.13.1", "statsmodels", "pyarrow"],
@@ -77,6 +80,8 @@ def main(peers=Path(__file__).parent / ".peers"):
         ours, cpu = timed(sys.executable, _OURS, folder)
         print("200,000 + 1,000,000 rows of 30 columns, one thread, median of 3")
         print(f"  lender_ops {ours:6.2f} s ({cpu:.2f} CPU)")
+        as_objects, _ = timed(sys.executable, _AS_OBJECTS + _OURS, folder)
+        print(f"  lender_ops {as_objects:6.2f} s with text held as Python objects, as before pandas 3")
         for name, (packages, code) in _PEERS.items():
             python = Path(peers) / name / "bin/python"
             if not python.exists():

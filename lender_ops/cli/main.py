@@ -111,10 +111,9 @@ def init(
 ) -> None:
     """Write a new workspace's settings."""
     with _running(context, as_json) as output:
-        from lender_ops.intake.maps import FileOptions
-        from lender_ops.workflows.starting import start
+        from lender_ops.workflows.lender import Lender
 
-        output.started(start(folder, sample, FileOptions(encoding=encoding or "utf-8", sheet=sheet)), folder, sample)
+        output.started(Lender.init(folder, sample, encoding=encoding, sheet=sheet), folder, sample)
 
 
 @app.command("import")

@@ -92,7 +92,7 @@ def _workbook(path: Path, sheet: str | None, wanted: set[str]) -> Source:
             if not names:
                 raise Refused(f"{path.name} has no sheet {sheet!r}. It has: {', '.join(workbook.sheet_names)}.")
             opened = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-            sheets = {each.name: each.to_python(skip_empty_area=False) for each in opened}
+            sheets = {each.name: each.to_python(skip_empty_area=False, preserve_errors=True) for each in opened}
     except (CalamineError, OSError) as error:
         raise Refused(f"{path.name} cannot be read as a workbook ({error}). Save or export it again.") from error
     heads = {n: [[cells.spell(v) or "" for v in row] for row in rows[: grid.HEAD_ROWS]] for n, rows in sheets.items()}

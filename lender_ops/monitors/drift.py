@@ -1,5 +1,6 @@
 """Drift of the score and the features: each alone, within segments, and together."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -227,8 +228,10 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _labels(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.StringDtype):
-        return pa.chunked_array(pa.array(column)).combine_chunks()
+    if isinstance(column.dtype, pd.StringDtype) or column.dtype == object:
+        with suppress(pa.ArrowException):  # unless some of the objects are not text
+            text = pa.array(column, pa.large_string(), from_pandas=True)
+            return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     codes, distinct = pd.factorize(column)
     names = [f"{v:.15g}" if isinstance(v, float) else str(v) for v in distinct]
     return pa.array(names, pa.large_string()).take(pa.array(codes, mask=codes < 0))

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lender_ops.experiments.evidence import Evidence
     from lender_ops.intake.loading import ImportResult
     from lender_ops.reporting.night import Night
+    from lender_ops.workflows.starting import Started
 
 PathLike = str | os.PathLike[str]
 MapLike = PathLike | Mapping[str, Any] | None
@@ -35,6 +36,17 @@ class Lender:
         """`now` stops the clock in a rehearsal. `database_url` defaults to `LENDER_OPS_DATABASE_URL`."""
         url = os.environ.get("LENDER_OPS_DATABASE_URL") if database_url is None else database_url
         return cls(Workspace.open(Path(path), now, url))
+
+    @staticmethod
+    def init(
+        path: PathLike, sample: PathLike | None = None, *, encoding: str | None = None, sheet: str | None = None
+    ) -> "Started":
+        """Writes a new workspace's settings. With a sample file, drafts them and a map from it."""
+        from lender_ops.intake.maps import FileOptions
+        from lender_ops.workflows.starting import start
+
+        options = FileOptions(encoding=encoding or FileOptions().encoding, sheet=sheet)
+        return start(Path(path), Path(sample) if sample else None, options)
 
     def import_data(
         self,

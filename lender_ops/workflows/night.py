@@ -1,8 +1,8 @@
 """The night: every monitor on one snapshot of the ledger, stored once and written as a report."""
 
+import json
 from dataclasses import replace
 from datetime import date
-from importlib.metadata import version
 
 from lender_ops.book.book import Book
 from lender_ops.book.calendar import date_of, day_of
@@ -22,6 +22,7 @@ from lender_ops.reporting.night import STORED, Change, Night
 from lender_ops.reporting.pages import nightly_report
 from lender_ops.results import Check, gravest
 from lender_ops.settings import Settings
+from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 
 _KIND = "nightly"
@@ -33,7 +34,7 @@ def run_night(workspace: Workspace, asked: date | None, position: int | None) ->
     settings = workspace.settings(position)
     day = day_of(workspace.business_date(settings, asked))
     with workspace.ledger.read(position) as view:
-        key = records.RunKey(_KIND, day, records.inputs_position(view), _NO_SEED, version("lender-ops"))
+        key = records.RunKey(_KIND, day, records.inputs_position(view), _NO_SEED, code_version())
         stored = records.stored_run(view, key) if position is None else None
         fresh = None if stored else _compute(view, settings, day, key.code_version)
     if fresh and position is None:
@@ -55,7 +56,7 @@ def _store(workspace: Workspace, key: records.RunKey, night: Night) -> str:
     return result
 
 
-def _compute(view: View, settings: Settings, day: int, code_version: str) -> Night:
+def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
     book = Book(view, settings, day)
     reference = reference_for(book, records.frozen_reference(view))
     applications_feed, performance_feed = (health.applications_freshness(book), health.performance_freshness(book))
@@ -75,15 +76,14 @@ def _compute(view: View, settings: Settings, day: int, code_version: str) -> Nig
         *(_unless_stale(check, applications_feed) for check in rates.checks),
         *drift.checks,
     )
-    earlier = records.run_before(view, _KIND, day)
-    previous = STORED.validate_json(earlier) if earlier else None
-    before = {(check.monitor, check.subject): check.status for check in previous.checks} if previous else {}
+    previous = json.loads(records.run_before(view, _KIND, day) or "{}")  # another release may have stored it
+    before = {(check["monitor"], check["subject"]): check["status"] for check in previous.get("checks", ())}
     changes = (Change(c.monitor, c.subject, before.get((c.monitor, c.subject), c.status), c.status) for c in checks)
     return Night(
         status=gravest(check.status for check in checks),
         date=date_of(day),
         checks=checks,
-        previous_date=previous.date if previous else None,
+        previous_date=date.fromisoformat(previous["date"]) if previous else None,
         changes=tuple(change for change in changes if change.before != change.now),
         applications=len(book.applications),
         loans=len(book.start),
@@ -100,7 +100,7 @@ def _compute(view: View, settings: Settings, day: int, code_version: str) -> Nig
         rehearsal=settings.rehearsal,
         position=view.position,
         head=view.hash,
-        code_version=code_version,
+        code_version=version,
     )
 
 

@@ -172,6 +172,11 @@ def test_a_workbook_with_a_title_a_total_and_a_sheet_of_notes(lender, load):
     assert held(lender) == EXPECTED
 
 
+def test_a_formula_error_in_a_workbook_is_not_a_blank(load):
+    with pytest.raises(Refused, match="row 2, column 'amount': '#DIV/0!' is not a number"):
+        load(workbook(Loans=[["application_id", "amount"], ["A", "#DIV/0!"]]), "loans.xlsx")
+
+
 def test_a_workbook_with_two_tables_needs_a_sheet(lender, load):
     with pytest.raises(Refused, match=r"several sheets: March, April.*--sheet"):
         load(workbook(March=SHEET, April=SHEET), "loans.xlsx")

@@ -11,8 +11,6 @@ import pandas as pd
 import pytest
 
 from lender_ops import Lender
-from lender_ops.intake.maps import FileOptions
-from lender_ops.workflows.starting import start
 from tests.workflows.test_night import findings
 
 ROOT = Path(__file__).parents[2]
@@ -74,7 +72,7 @@ def test_calibration_and_auc_match_the_reference_values(public_data, new_lender)
 
 
 def drafted(folder, file):
-    started = start(folder, file, FileOptions())
+    started = Lender.init(folder, file)
     settings = Path(started.settings)
     settings.write_text(settings.read_text("utf-8") + "[outcome]\nhorizon_months = 72\n", "utf-8")
     with Lender.open(folder) as lender:
