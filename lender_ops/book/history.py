@@ -59,6 +59,7 @@ def history_at(
     facts, loan, as_of = facts.take(order), loan[order], as_of[order]
     closed = is_one_of(facts["status"], "paid_off", "charged_off", "sold")
     status_day, label = only(closed, floats(facts["status_on"])), floats(facts["bad"])
+    status_day = only(~(status_day < start[loan] - 31), status_day)  # closed before it began: a code, not a date
     label_day = floats(facts["bad_on"])
     label = np.where(np.isnan(label) & ~np.isnan(label_day), 1, label)
     speaks_of = np.fmin(status_day, as_of)

@@ -87,7 +87,7 @@ def timing_is_known(lives: Lives) -> bool:
 def incidence(lives: Lives, among: Mask, ages: int) -> Floats:
     """The cumulative bad rate at each age, with payoff competing and the rest censored when last seen."""
     bad_at, paid_at = lives.bad_from[among], lives.paid_at[among]
-    ends = np.fmin(bad_at, paid_at)
+    ends = np.where(np.isnan(bad_at), paid_at, bad_at)
     happened = ends <= ages
     last_age = np.fmin(np.where(np.isnan(ends), lives.seen_to[among], ends), ages)
     bad = happened & ~np.isnan(bad_at)

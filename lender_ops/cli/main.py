@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -123,29 +123,23 @@ def import_(
     map_file: Annotated[Path | None, Option("--map", help="A TOML map from the file's names to ours.")] = None,
     query: Annotated[str | None, Option(metavar="SQL", help="Import this query's result, in place of FILE.")] = None,
     url: Annotated[str | None, Option(envvar="LENDER_OPS_SOURCE_URL", help="The database for --query.")] = None,
+    as_of: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The export's date, if it has none.")] = None,
     set_aside: Annotated[Path | None, Option(metavar="OUT.csv", help="Keep bad rows here; import the rest.")] = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    again: Annotated[bool, Option("--again", help="Apply a file that was already imported once more.")] = False,
+    again: Annotated[bool, Option("--again", help="Apply it even if it looks already imported.")] = False,
     as_json: Json = False,
 ) -> None:
     """Load facts from a file or a query, all or none."""
     with _lender(context, as_json) as (lender, output):
+        shared: dict[str, Any] = {"as_of": as_of, "set_aside": set_aside, "again": again, "progress": output.progress}
         if file and not query:
-            result = lender.import_data(
-                file,
-                map_file,
-                set_aside=set_aside,
-                encoding=encoding,
-                sheet=sheet,
-                again=again,
-                progress=output.progress,
-            )
+            result = lender.import_data(file, map_file, encoding=encoding, sheet=sheet, **shared)
         elif query and url and not file:
-            result = lender.import_query(url, query, map_file, set_aside=set_aside, progress=output.progress)
+            result = lender.import_query(url, query, map_file, **shared)
         else:
             raise Refused("Give either a FILE, or --query with the database in --url or LENDER_OPS_SOURCE_URL.")
-        output.imported(result, set_aside)
+        output.imported(result)
 
 
 @app.command()

@@ -66,7 +66,7 @@ class Output:
         command = ["lender-ops", "-w", str(folder), "import", str(sample or "FILE")]
         self._say(f"Then run: {shlex.join(command + (['--map', started.map] if started.map else []))}")
 
-    def imported(self, result: "ImportResult", set_aside: Path | None) -> None:
+    def imported(self, result: "ImportResult") -> None:
         self._begin(result)
         if result.already_imported:
             self._say(f"These {result.rows:,} rows came with import {result.number}, so nothing was added.")
@@ -77,7 +77,7 @@ class Output:
                 f"{result.added:,} added{restated}, {result.unchanged:,} unchanged."
             )
         if result.set_aside:
-            self._say(f"{result.set_aside:,} bad rows were not imported, and are in {set_aside}.")
+            self._say(f"{result.set_aside:,} bad rows were not imported, and are in {result.set_aside_file}.")
         amounts = (
             [t.column, *(f"{v:,.2f}" for v in (t.source, t.set_aside, t.repeated, t.ledger))] for t in result.totals
         )

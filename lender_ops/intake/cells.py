@@ -1,7 +1,7 @@
 """Cells of any origin as Arrow text."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 import pandas as pd
@@ -9,12 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _EXACT_WHOLE = 2**53
+_SPELT_WELL_BY_ARROW = (
+    pa.types.is_string,
+    pa.types.is_large_string,
+    pa.types.is_integer,
+    pa.types.is_boolean,
+    pa.types.is_timestamp,
+    pa.types.is_date,
+)
 
 
 def column_of(values: Sequence[Any] | pd.Series) -> pa.Array:
     """Typed where the values are numbers or text throughout, and else spelt out one by one."""
     loose = not isinstance(values, pd.Series) or values.dtype == object
-    if not loose or pd.api.types.infer_dtype(values) in ("string", "integer", "floating", "mixed-integer-float"):
+    is_period = isinstance(getattr(values, "dtype", None), pd.PeriodDtype)
+    if (not loose and not is_period) or pd.api.types.infer_dtype(values) in (
+        "string",
+        "integer",
+        "floating",
+        "mixed-integer-float",
+    ):
         try:
             column = pa.array(values, from_pandas=True)
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
@@ -26,6 +40,10 @@ def column_of(values: Sequence[Any] | pd.Series) -> pa.Array:
 def spell(value: Any) -> str | None:
     if value is None or value is pd.NA or value != value:
         return None
+    if isinstance(value, timedelta):
+        value = value / timedelta(days=1)
+    if isinstance(value, bytes):
+        return value.decode() if value.isascii() and value.decode().isprintable() else value.hex()
     if isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_WHOLE:
         return str(int(value))
     return value.isoformat() if isinstance(value, date) else str(value)
@@ -35,19 +53,27 @@ def as_text(column: pa.Array) -> pa.Array:
     """Without the spaces around it, and null where nothing is left."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    if pa.types.is_floating(column.type) or pa.types.is_nested(column.type):
-        distinct = column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
-        column = pa.array([spell(value) for value in distinct.to_pylist()], pa.string())
+    if pa.types.is_float32(column.type):
+        column = column.cast(pa.string()).cast(pa.float64())
+    if getattr(column.type, "extension_name", "") == "pandas.period":
+        column = column_of(pd.Series(column.type.to_pandas_dtype().__from_arrow__(column)))
+    if not any(is_type(column.type) for is_type in _SPELT_WELL_BY_ARROW):
+        column = pa.array([spell(value) for value in column.to_pylist()], pa.string())
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     if pc.any(pc.match_substring(text, "\0")).as_py():
         text = pc.utf8_trim_whitespace(pc.replace_substring(text, "\0", ""))
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
+def unguarded(text: pa.Array) -> pa.Array:
+    """Without the marks that keep a spreadsheet from changing a value: '007 and ="007" are both 007."""
+    if pc.any(pc.or_(pc.starts_with(text, "'"), pc.starts_with(text, "="))).as_py():
+        return pc.replace_substring_regex(text, r"""^(?:'([-=+@\d].*)|="(.+)")$""", r"\1\2")
+    return text
+
+
 def canonical(text: pa.Array) -> pa.Array:
-    """One spelling for one label: accents composed, "5.0" as "5", and no apostrophe guarding a formula."""
-    if pc.any(pc.starts_with(text, "'")).as_py():
-        text = pc.replace_substring_regex(text, "^'([-=+@])", r"\1")
+    """One spelling for one label: accents composed, and "5.0" as "5"."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pa.array(text.to_pandas().str.normalize("NFC"), pa.string())
     if pc.any(pc.ends_with(text, "0")).as_py() and pc.any(pc.match_substring(text, ".0")).as_py():

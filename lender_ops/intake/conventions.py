@@ -1,7 +1,9 @@
 """Settles a file's decimal mark and date order from the evidence in its own values."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,9 +11,11 @@ import pyarrow.compute as pc
 from lender_ops.intake import cells, dates, numbers
 from lender_ops.intake.columns import NUMERIC
 from lender_ops.intake.maps import Bound, Map
+from lender_ops.intake.problems import SET_ASIDE_HEADINGS
 from lender_ops.intake.source import Piece, Source
 
 _FIRST_LOOK_ROWS = 2_000
+_CONVENTIONS = {True: (".", ","), False: (dates.DAY_FIRST, dates.MONTH_FIRST)}
 
 
 class Conventions:
@@ -29,11 +33,14 @@ class Conventions:
         self._evidence = self._gather([first.cells.slice(0, _FIRST_LOOK_ROWS)])
         self._first = first.cells.slice(0, _FIRST_LOOK_ROWS)
         self._searched = False
+        self._recorded = _recorded(source, first)
 
     def of(self, bound: Bound) -> str | None:
         numeric = bound.column.type in NUMERIC
         if numeric and self._mapping.file.decimal:
             return self._mapping.file.decimal
+        if (recorded := self._recorded.get(bound.heading)) in _CONVENTIONS[numeric]:
+            return recorded
         own = self._evidence.get(bound, Counter())
         if own:
             return "." if self._source.points_are_exact and own["."] else own.most_common(1)[0][0]
@@ -43,6 +50,10 @@ class Conventions:
         if len(others) == 1 and not (self._source.points_are_exact and numeric):
             return others.pop()
         return "." if numeric and self._source.points_by_default and not self._may_be_thousands(bound) else None
+
+    def settled(self) -> dict[str, str]:
+        """By heading."""
+        return {each.heading: found for each in self._bound if (found := self.of(each))}
 
     def search_whole_file(self) -> bool:
         """Reads to the end for evidence, once. Returns whether that was done just now."""
@@ -73,3 +84,11 @@ class Conventions:
     @staticmethod
     def _column(piece: pa.Table, bound: Bound) -> pa.Array:
         return piece.column(bound.place).combine_chunks()
+
+
+def _recorded(source: Source, first: Piece) -> dict[str, str]:
+    """A file of rows set aside says how its source was read."""
+    if source.header[: len(SET_ASIDE_HEADINGS)] == SET_ASIDE_HEADINGS and len(first.rows):
+        with suppress(ValueError, TypeError):
+            return dict(json.loads(first.cells.column(len(SET_ASIDE_HEADINGS) - 1)[0].as_py()))
+    return {}

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
@@ -19,7 +19,7 @@ from lender_ops.stats import Floats, Mask
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 SERIAL = "serial"
 """The format of a spreadsheet's day numbers, for the few that could be something else."""
-YEARS = range(1900, 2101)
+YEARS = range(1901, 2101)  # databases write 1900-01-01 for "no date"
 _MICROSECONDS_A_DAY = 86_400_000_000
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 _MONTHS = (
@@ -48,6 +48,9 @@ def parse(text: pa.Array, order: str | None, timezone: str, spelling: str | None
     stated = values.is_valid().to_numpy(zero_copy_only=False)
     if spelling and spelling != SERIAL:
         values = pa.array([_respell(value, spelling) for value in values.to_pylist()], pa.string())
+    elif pc.all(pc.match_substring_regex(values, r"^1\d{12}$")).as_py():  # milliseconds, as JSON often has
+        moments = values.cast(pa.int64()).cast(pa.timestamp("ms", "UTC")).cast(pa.string())
+        values = pc.replace_substring(moments, " 00:00:00.000Z", "")
     parts = _split(values)
     day_texts = parts["day"].dictionary_encode()
     readings = np.array([_readings(day, month_end) for day in day_texts.dictionary.to_pylist()]).reshape(-1, 2)
@@ -59,6 +62,14 @@ def parse(text: pa.Array, order: str | None, timezone: str, spelling: str | None
     days, instants = _with_times(days, parts, timezone)
     place = distinct.indices.to_numpy()
     return Dates(days[place], instants[place], (stated & np.isnan(days) & ~ambiguous)[place], ambiguous[place])
+
+
+def is_format(spelling: str) -> bool:
+    """Whether a date written in this format reads back with its year and month."""
+    with suppress(ValueError, re.error):
+        written = datetime(2025, 11, 23, tzinfo=UTC).strftime(spelling)
+        return f"{datetime.strptime(written, spelling):%Y%m}" == "202511" or spelling == SERIAL  # noqa: DTZ007
+    return False
 
 
 def could_be_months(text: pa.Array) -> bool:

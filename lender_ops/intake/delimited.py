@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lender_ops.errors import Refused
-from lender_ops.intake import grid
+from lender_ops.intake import furniture
+from lender_ops.intake.header import HEAD_ROWS, find_header
 from lender_ops.intake.source import Piece, Source, table_of
 from lender_ops.stats import Ints
 
@@ -58,10 +59,10 @@ def read_line(text: TextIO, name: str) -> str:
 
 def open_delimited(path: Path, encoding: str, wanted: set[str]) -> Source:
     with open_text(path, encoding) as text:
-        head = "".join(read_line(text, path.name) for _ in range(grid.HEAD_ROWS))
+        head = "".join(read_line(text, path.name) for _ in range(HEAD_ROWS))
     if head.count("\0") > len(head) / 4:
         raise Refused(f"{path.name} is not in the {encoding} encoding. Try --encoding utf-16-le.")
-    found = {mark: grid.find_header(_split(head, mark, path.name), wanted) for mark in _SEPARATORS}
+    found = {mark: find_header(_split(head, mark, path.name), wanted) for mark in _SEPARATORS}
     candidates = [(header, mark) for mark, header in found.items() if header]
     if not candidates:
         raise Refused(f"{path.name} is empty. The export may have failed.")
@@ -70,7 +71,8 @@ def open_delimited(path: Path, encoding: str, wanted: set[str]) -> Source:
     def pieces() -> Iterator[Piece]:
         with open_text(path, encoding) as text:
             blocks = _Blocks(text, source, separator, header.place + 1)
-            for piece in grid.data_only(iter(blocks), header.names):
+            for block in blocks:
+                piece = furniture.data_only(block, source)
                 blocks.refuse_if_cut_off(piece)
                 yield piece
 
@@ -101,9 +103,12 @@ class _Blocks:
             yield piece
 
     def refuse_if_cut_off(self, piece: Piece) -> None:
-        if self._ends_its_line or not len(piece.rows) or piece.rows[-1] != self._rows_read:
-            return
         name, last = self._source.name, piece.ragged.get(self._rows_read)
+        skipped = piece.skipped.get(self._rows_read)
+        if skipped and not furniture.says_it_is_a_footer(skipped):
+            last = list(filter(None, skipped))  # a few words alone may be the start of a row
+        if self._ends_its_line or not (last or self._rows_read in piece.rows[-1:]):
+            return
         if last is not None and len(last) < self._named_width:
             raise Refused(
                 f"{name} is cut off in the middle of row {self._rows_read}, which has {len(last)} of "

@@ -55,7 +55,8 @@ _NOT_A_BORROWERS_AGE = r"(account|loan|business|vehicle|company|credit|file|trad
 _LEFT_OUT = {
     "perhaps not known at application": r"pymnt|recover|settlement|prncp|total_rec|hardship|^(last|next)_|"
     r"paid|charge_?off|default|funded|installment|issue|grade",
-    "identifies a person or a record": r"(^|_)(id|name|email|phone|ssn|address|url|dob|birth)(_|$)",
+    "identifies a person or a record": r"(^|_)(id|(first|last|full)?name|e_?mail|phone|"
+    r"ssn|address|url|dob|birth(date|day)?)(_|$)",
 }
 _MOST_CATEGORIES = 200
 
@@ -104,7 +105,7 @@ def draft_from(source: Source) -> Draft:
     if matched.keys() & {"status", "bad", "days_past_due"}:
         draft.to_confirm.append("Set [outcome] in the settings: it says what a bad loan is, and has no default.")
     if "status" in matched and "as_of" not in matched:
-        draft.to_confirm.append("Give the export's date as as_of under [constants] in the map.")
+        draft.to_confirm.append("The file has no as_of to map, so give each export's date with `import --as-of DATE`.")
     if "status" in matched and not matched.keys() & {"status_at", "days_past_due"}:
         draft.to_confirm.append(
             "Map status_at, the date on which a loan closed. Without it there are no vintage curves."
@@ -133,10 +134,7 @@ def _map_column(draft: Draft, column: Column, profile: Profile) -> None:
     draft.columns[name] = profile.heading
     if name in _MEANINGS:
         theirs = [value for value in profile.tally if name_key(value) not in map(name_key, column.choices)]
-        meanings = _MEANINGS[name].items()
-        draft.values[name] = {
-            v: next((ours for ours, p in meanings if re.search(p, v.lower())), None) for v in theirs[:50]
-        }
+        draft.values[name] = {value: _meaning(name, value.lower()) for value in theirs[:50]}
         if theirs:
             draft.to_confirm.append(f"Check [values.{name}] in the map, and fill in any line that is commented out.")
     if column.type in NUMERIC and (codes := profile.number_codes()):
@@ -148,12 +146,23 @@ def _map_column(draft: Draft, column: Column, profile: Profile) -> None:
         draft.to_confirm.append(f"Say whether {name} has the day or the month first, under [formats] in the map.")
 
 
+def _meaning(name: str, value: str) -> str | None:
+    """None, for a person to settle, unless the words point one way only."""
+    found = [ours for ours, pattern in _MEANINGS[name].items() if re.search(pattern, value)]
+    negated = name == "status" and re.search(r"\b(not|non|never)\W+(\w+\W*){1,2}$|\b(inactive|unpaid)", value)
+    return found[0] if len(found) == 1 and not negated else None
+
+
+def _grade_order(grade: str) -> list[str]:
+    """A1 before A2 before A10, and AAA before AA+ before AA before AA-."""
+    if found := re.fullmatch(r"(([a-z])\2*)([+-]?)", grade.casefold()):
+        return [found[2].zfill(9), str(9 - len(found[1])), str("+ -".index(found[3] or " "))]
+    return [part.zfill(9) for part in re.split(r"(\d+)", grade.casefold())]
+
+
 def _describe_score(draft: Draft, profile: Profile) -> None:
     if profile.number_codes() is None and len(profile.tally) <= 100:
-        draft.grades = sorted(
-            {grade.casefold(): grade for grade in profile.tally}.values(),
-            key=lambda grade: [part.zfill(9) for part in re.split(r"(\d+)", grade.casefold())],
-        )
+        draft.grades = sorted({grade.casefold(): grade for grade in profile.tally}.values(), key=_grade_order)
         draft.to_confirm.append("Check that the grades under [score] run from best to worst, and set the cutoff.")
     else:
         is_probability = np.fmax.reduce(profile.numbers(), initial=0) <= 1
@@ -162,7 +171,7 @@ def _describe_score(draft: Draft, profile: Profile) -> None:
 
 
 def _classify(draft: Draft, profile: Profile) -> None:
-    words = re.sub(r"\W+", "_", profile.heading.lower())
+    words = re.sub(r"\W+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", profile.heading).lower()
     if re.search(_PROTECTED, words) and not re.search(_NOT_A_BORROWERS_AGE, words):
         draft.protected.append(profile.heading)
         return

@@ -11,10 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lender_ops.documents import name_key
 from lender_ops.errors import Refused
-from lender_ops.intake import cells, grid
+from lender_ops.intake import cells, furniture
 from lender_ops.intake.columns import MAX_COLUMNS
 from lender_ops.intake.delimited import open_delimited, open_text, read_line
+from lender_ops.intake.header import HEAD_ROWS, find_header
 from lender_ops.intake.maps import FileOptions
 from lender_ops.intake.source import Piece, Source, rows_a_piece, table_of
 from lender_ops.intake.spool import Spool
@@ -95,8 +97,8 @@ def _workbook(path: Path, sheet: str | None, wanted: set[str]) -> Source:
             sheets = {each.name: each.to_python(skip_empty_area=False, preserve_errors=True) for each in opened}
     except (CalamineError, OSError) as error:
         raise Refused(f"{path.name} cannot be read as a workbook ({error}). Save or export it again.") from error
-    heads = {n: [[cells.spell(v) or "" for v in row] for row in rows[: grid.HEAD_ROWS]] for n, rows in sheets.items()}
-    headers = {name: header for name, head in heads.items() if (header := grid.find_header(head, wanted))}
+    heads = {n: [[cells.spell(v) or "" for v in row] for row in rows[:HEAD_ROWS]] for n, rows in sheets.items()}
+    headers = {name: header for name, head in heads.items() if (header := find_header(head, wanted))}
     headers = {name: header for name, header in headers.items() if header.known > 1} or headers
     if not headers:
         raise Refused(f"{path.name} is empty. The export may have failed.")
@@ -108,10 +110,16 @@ def _workbook(path: Path, sheet: str | None, wanted: set[str]) -> Source:
     def pieces() -> Iterator[Piece]:
         for start in range(header.place + 1, len(rows), step):
             block = rows[start : start + step]
-            columns = [pa.array(map(cells.spell, column), pa.string()) for column in zip(*block, strict=True)]
-            yield Piece(table_of(columns), start + np.arange(1, len(block) + 1))
+            columns = [
+                pa.array([cells.spell(cell) or None for cell in column], pa.string())
+                for column in zip(*block, strict=True)
+            ]
+            yield furniture.data_only(Piece(table_of(columns), start + np.arange(1, len(block) + 1)), source)
 
-    return Source(path.name, header.names, lambda: grid.data_only(pieces(), header.names))
+    source = Source(path.name, header.names, pieces)
+    if unread := [other for other, content in sheets.items() if other != name and content]:
+        source.warnings[f"Only the sheet {name} was read, and not: {', '.join(unread)}."] = None
+    return source
 
 
 def _json_lines(path: Path, encoding: str) -> Source:
@@ -138,6 +146,8 @@ def _json_lines(path: Path, encoding: str) -> Source:
 
 
 def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    spellings: dict[str, str] = {}
+    first_spellings: dict[str, str] = {}
     with open_text(path, encoding) as text:
         for number, line in enumerate(iter(lambda: read_line(text, path.name), ""), 1):
             if not line.strip():
@@ -153,4 +163,7 @@ def _records(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 raise Refused(f"{path.name}, line {number} is not an object. JSON Lines has one on each line.")
             if isinstance(record.get("features"), dict):
                 record = record.pop("features") | record
-            yield number, record
+            for name in record.keys() - spellings.keys():  # "Amount" on one line is "amount" on another
+                spellings[name] = first_spellings.setdefault(name_key(name), name)
+            named = {spellings[name]: value for name, value in record.items()}
+            yield number, named if len(named) == len(record) else record

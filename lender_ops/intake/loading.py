@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 
 from lender_ops.documents import name_key
-from lender_ops.intake import cells, numbers, sanity
+from lender_ops.intake import cells, identity, numbers, sanity
 from lender_ops.intake.maps import Map
 from lender_ops.intake.source import Source
 from lender_ops.intake.staging import Staged
@@ -12,6 +12,12 @@ from lender_ops.ledger import imports
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.view import View
 from lender_ops.settings import Settings
+
+_STALE_AS_OF = (
+    "This file restates performance at the map's constant as_of. If it is a later export, that has overwritten "
+    "history: undo this import, and give the export's own date with --as-of."
+)
+_NOT_STORED = ("number", "warnings", "set_aside_file")
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class ImportResult:
     added: int
     unchanged: int
     set_aside: int
+    set_aside_file: str | None
     restated: int = 0
     already_imported: bool = False
     facts: dict[str, int] = field(default_factory=dict)
@@ -54,7 +61,7 @@ def load(
     again: bool,
     progress: Callable[[str], None],
 ) -> ImportResult:
-    set_aside = len(staged.problems.rows())
+    set_aside = staged.set_aside
     used = {each.place for each in staged.bound}
     result = ImportResult(
         number=0,
@@ -63,6 +70,7 @@ def load(
         added=0,
         unchanged=staged.rows - set_aside,
         set_aside=set_aside,
+        set_aside_file=str(staged.set_aside_file) if staged.set_aside_file else None,
         columns={each.column.name: each.heading for each in staged.bound if each.place is not None},
         ignored_columns=tuple(name for place, name in enumerate(source.header) if name and place not in used),
         skipped_rows=tuple(sorted(staged.skipped)),
@@ -71,6 +79,8 @@ def load(
     for record in standing[-1:] if again or source.is_live else standing:
         if record.content == staged.content:
             return replace(result, number=record.number, already_imported=True)
+    if standing and not again and (staged.id_fields or any(record.id_fields for record in standing)):
+        identity.refuse_lookalikes(View(batch.connection), staged.spool, source.name)
 
     writer, written = imports.ImportWriter(batch), 0
     for piece in staged.pieces():
@@ -87,13 +97,14 @@ def load(
         facts={kind: count for kind, count in writer.facts.items() if count},
         totals=tuple(_reconciled(name, staged, writer, settings.minor_units) for name in staged.money),
     )
-    summary = {name: value for name, value in asdict(result).items() if name not in ("number", "warnings")}
+    summary = {name: value for name, value in asdict(result).items() if name not in _NOT_STORED}
     number = writer.finish(source.name, staged.content, staged.id_fields, mapping.model_dump_json(), summary)
     warnings = (
         *source.warnings,
         *staged.sanity.warnings(),
         *_footer_warnings(staged, mapping, settings),
         *_feature_warnings(result, settings),
+        *([_STALE_AS_OF] if "as_of" in mapping.constants and writer.restated_kinds["performance"] else []),
         *(_unmatched_tape_warnings(result, standing) if staged.id_fields else ()),
         *sanity.score_direction(View(batch.connection), settings, staged.sample_ids),
     )

@@ -11,6 +11,7 @@ from pydantic import Field
 from lender_ops.documents import Document, name_key
 from lender_ops.errors import Refused
 from lender_ops.intake.columns import NUMERIC, Column
+from lender_ops.intake.dates import is_format
 
 Value = bool | int | float | str | datetime | date
 Days = Annotated[int, Field(ge=-3_650, le=3_650)]
@@ -47,6 +48,9 @@ class Map(Document):
                     )
                 if name not in {"formats": dates, "delay_days": dates, "scale": numbers}.get(table, known):
                     raise Refused(f"The map's [{table}] does not apply to {name}, given the kind of value it holds.")
+        for name, spelling in self.formats.items():
+            if not is_format(spelling):
+                raise Refused(f'The map\'s [formats] gives {name} {spelling!r}. Use codes as in "%d/%m/%Y" or "%Y%m".')
         statuses = next(column.choices for column in columns if column.name == "status")
         for name, delay in self.delay_days.items():
             if isinstance(delay, dict) and not set(delay) <= set(statuses):
@@ -72,9 +76,12 @@ def bind(mapping: Map, columns: Sequence[Column], header: Sequence[str], source:
     for column in columns:
         theirs = mapping.columns.get(column.name, column.name)
         places = [place for place, key in enumerate(keys) if key and key == name_key(theirs)]
-        places = [place for place in places if header[place].strip() == theirs] or places
+        if column.name in mapping.columns:
+            places = [place for place in places if header[place].strip() == theirs] or places
         if len(places) > 1:
-            raise Refused(f"{source} has {len(places)} columns named {theirs!r}. Rename or remove all but one.")
+            raise Refused(
+                f"{source} has {len(places)} columns named {theirs!r}. Remove all but one, or name one in the map."
+            )
         if places and column.name in mapping.constants:
             raise Refused(
                 f"{source} has a column {header[places[0]]!r}, and the map gives {column.name} a constant too. "

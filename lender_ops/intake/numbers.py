@@ -57,6 +57,7 @@ def decimal_marks(text: pa.Array, points_are_exact: bool = False) -> Counter[str
 def _split(text: pa.Array) -> dict[str, pa.Array]:
     tidy = pc.utf8_lower(pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFKC")))
     tidy = pc.replace_substring(pc.replace_substring(tidy, "−", "-"), "’", "'")
+    tidy = pc.replace_substring_regex(tidy, r"^(\p{Sc})\s*-$|^-\s*(\p{Sc})$", r"\1\20")  # an accountant's zero
     parts = pc.extract_regex(tidy, _PARTS)
     return {"text": tidy} | {f.name: part for f, part in zip(parts.type, parts.flatten(), strict=True)}
 

@@ -71,7 +71,7 @@ class ColumnParser:
         return None
 
     def _read_text(self, written: pa.Array, conventions: Conventions) -> Read:
-        text = cells.as_text(written)
+        text = cells.unguarded(cells.as_text(written))
         translation = pc.index_in(_match_key(text), self._theirs) if len(self._theirs) else None
         if translation is not None:
             text = pc.if_else(translation.is_valid(), None, text)
@@ -109,7 +109,9 @@ class ColumnParser:
 
 
 def _match_key(text: pa.Array) -> pa.Array:
-    return pc.utf8_lower(cells.canonical(text)).fill_null("")
+    """A date matches itself at midnight."""
+    lower = pc.utf8_lower(cells.canonical(text)).fill_null("")
+    return pc.replace_substring_regex(lower, r"[ t]00:00(:00(\.0+)?)?$", "")
 
 
 def _delay(parsed: dict[str, pa.Array], bound: Bound, delay: int | dict[str, int]) -> None:

@@ -1,8 +1,11 @@
 """Bad rows: named in an error, or set aside in a file."""
 
 import csv
+import io
+import json
 import re
 from dataclasses import dataclass
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +17,7 @@ from lender_ops.intake.source import Source
 from lender_ops.stats import Ints
 
 _SHOWN = 8
-_OUR_HEADINGS = ["source_row", "problem"]
+SET_ASIDE_HEADINGS = ["source_row", "problem", "read_as"]
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,6 @@ class Problems:
         self._groups: list[_Group] = []
         if set_aside and not set_aside.parent.is_dir():
             raise Refused(f"There is no folder {set_aside.parent} for the rows set aside.")
-        if set_aside and set_aside.exists() and not _is_ours(set_aside):
-            raise Refused(f"{set_aside} exists, and rows set aside would overwrite it. Choose another name.")
 
     def add(self, rows: Ints, heading: str | None, remedy: str, values: pa.Array | None = None) -> None:
         if len(rows):
@@ -68,32 +69,32 @@ class Problems:
         ]
         return Refused("\n".join([*lines, f"Nothing was imported. {advice}"]))
 
-    def write_set_aside(self) -> None:
-        """The rows as they came, so that the file can be corrected and imported with the same map."""
-        if not self._set_aside or not (self._groups or self._set_aside.exists()):
-            return
+    def write_set_aside(self, settled: dict[str, str]) -> Path | None:
+        """The rows as they came, with how their numbers and dates were read: a few rows cannot show that again."""
+        if not self._set_aside or not self._groups:
+            return None
         reasons: dict[int, str] = {}
         for group in self._groups:
             for place, row in enumerate(group.rows.tolist()):
                 reasons[row] = f"{reasons.get(row, '')} {group.describe(place)}".strip()
-        faulty = self.rows()
-        self._set_aside.touch(mode=0o600)
-        with self._set_aside.open("w", encoding="utf-8-sig", newline="") as file:
-            # A comma would make "1,200" read as thousands when the file comes back.
-            writer = csv.writer(file, delimiter="," if self._source.points_by_default else ";")
-            writer.writerow([*_OUR_HEADINGS, *map(_inert, self._source.header)])
-            for piece in self._source.pieces():
-                chosen = np.isin(piece.rows, faulty)
-                columns = [cells.as_text(c.combine_chunks()).to_pylist() for c in piece.cells.filter(chosen).columns]
-                for row, *values in zip(piece.rows[chosen].tolist(), *columns, strict=True):
-                    writer.writerow([row, reasons[row], *map(_inert, piece.ragged.get(row, values))])
+        text, faulty, read_as = io.StringIO(), self.rows(), json.dumps(settled, ensure_ascii=False)
+        writer = csv.writer(text)
+        writer.writerow([*SET_ASIDE_HEADINGS, *map(_inert, self._source.header)])
+        for piece in self._source.pieces():
+            chosen = np.isin(piece.rows, faulty)
+            columns = [cells.as_text(c.combine_chunks()).to_pylist() for c in piece.cells.filter(chosen).columns]
+            for row, *values in zip(piece.rows[chosen].tolist(), *columns, strict=True):
+                writer.writerow([row, reasons[row], read_as, *map(_inert, piece.ragged.get(row, values))])
+        return _write_new(self._set_aside, text.getvalue().encode("utf-8-sig"))
 
 
-def _is_ours(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return _OUR_HEADINGS[0].encode() in file.read(16)
+def _write_new(wanted: Path, content: bytes) -> Path:
+    """Takes the next free name, since a file of that name may hold rows that someone is still correcting."""
+    names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
+    path = next(name for name in names if not name.exists() or (name.is_file() and name.read_bytes() == content))
+    path.touch(mode=0o600)
+    path.write_bytes(content)
+    return path
 
 
 def _inert(text: str | None) -> str:

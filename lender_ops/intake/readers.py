@@ -15,6 +15,7 @@ from lender_ops.settings import Settings
 from lender_ops.stats import Floats, Mask
 
 NO_VALUE = pa.array(["na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "."])
+_NO_ID = pa.array(["null", "nan", "none", "n/a", "#n/a", "\\n"])
 _YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 _TIME_UNITS = {
     "days": ("d", "day", "days", "dpd"),
@@ -46,6 +47,7 @@ def read_label(column: Column, text: pa.Array) -> Read:
     if column.type == "text":
         return Read({column.stored: text})
     if column.type == "id":
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), _NO_ID), None, text)
         rounded = pc.match_substring_regex(text, r"^\d([.,]\d+)?[eE]\+\d+$").fill_null(False)
         remedy = "is an id that a spreadsheet has rounded. Export the column as text"
         return Read({column.stored: text}, {remedy: rounded.to_numpy(zero_copy_only=False)})

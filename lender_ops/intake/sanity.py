@@ -8,17 +8,15 @@ import pyarrow as pa
 
 from lender_ops.book import scale
 from lender_ops.book.columns import floats, is_one_of, places
-from lender_ops.errors import Refused
 from lender_ops.intake.maps import Bound
-from lender_ops.intake.spool import Spool
-from lender_ops.ledger import imports, merging
+from lender_ops.ledger import merging
 from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE
 from lender_ops.ledger.view import View
 from lender_ops.results import Unknown
 from lender_ops.settings import Settings
 from lender_ops.stats.ranking import ranking
 
-_ORDERED = (("applied_on", "booked_on"), ("booked_on", "status_on"), ("booked_on", "bad_on"))
+_ORDERED = (("applied_on", "booked_on"), ("booked_on", "status_on"), ("booked_on", "bad_on"), ("booked_on", "as_of"))
 _USUAL_BAD_DAYS = 60
 
 
@@ -36,7 +34,7 @@ class Sanity:
             self._rows_that[future] += int((day > self._today + 1).sum())
         for first, second in _ORDERED:
             if first in days and second in days:
-                backwards = f"have {self._names[second]} before {self._names[first]}. Check the map for swapped columns"
+                backwards = f"have {self._names[second]} before {self._names[first]}. Check these dates, and the map"
                 self._rows_that[backwards] += int((days[second] < days[first]).sum())
         if "status" in rows.column_names and "as_of" not in days:
             undated = "are open with no as_of, so their age is unknown. Give the export's date under [constants]"
@@ -55,24 +53,6 @@ class Sanity:
         yield from (f"{count:,} rows {finding}." for finding, count in self._rows_that.items() if count)
         if "score" in self._names and self._settings.score is None:
             yield "The score is stored, but nothing uses it until lender-ops.toml has a [score] table."
-
-    def refuse_unsafe_ids(self, source: str, fingerprints: pa.ChunkedArray, spool: Spool) -> None:
-        """Without ids every row becomes a loan, so monthly rows and an unlabelled total would too."""
-        money = [name for name in imports.MONEY if name in self._names]
-        kept = [*money, *(["as_of"] if "as_of" in self._names else [])]
-        if not kept or not len(fingerprints):
-            return
-        rows = pa.concat_tables(piece.select(kept) for piece in spool).append_column("print", fingerprints)
-        for name in money:
-            if len(rows) > 3 and 0 < 2 * (rows[name][-1].as_py() or 0) == imports.total(rows[name]):
-                raise Refused(f"The last row of {source} is the total of {name}, not a loan. Remove that row.")
-        if "as_of" in kept:
-            loans, months = (merging.key_codes(rows, key).max() + 1 for key in (["print"], ["print", "as_of"]))
-            if months > 1.5 * loans:
-                raise Refused(
-                    f"{source} seems to have a row for each loan and month, but has no application_id to join "
-                    "them on. Name the id column under [columns] in the map."
-                )
 
 
 def score_direction(view: View, settings: Settings, ids: pa.ChunkedArray) -> Iterator[str]:

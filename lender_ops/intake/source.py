@@ -40,6 +40,8 @@ class Source:
     """The format has typed numbers, so a point that we see is one that we wrote."""
     is_live: bool = False
     """A query shows the present, so an answer that repeats an old one is still news."""
+    id_place: int | None = None
+    """The column of application ids, once a map has said which it is."""
     warnings: dict[str, None] = field(default_factory=dict)
 
 

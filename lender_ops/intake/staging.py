@@ -27,6 +27,7 @@ from lender_ops.settings import Settings
 from lender_ops.stats import Ints
 
 _ROW, _ID = "row", "application_id"
+_NO_ID = "needs an id. Fill it in, or remove the row if it is a total"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Staged:
     money: Counter[str]
     money_set_aside: Counter[str]
     skipped: dict[int, list[str]]
-    problems: Problems
+    set_aside: int
+    set_aside_file: Path | None
     sanity: Sanity
     sample_ids: pa.ChunkedArray
 
@@ -55,6 +57,8 @@ class Stager:
         self._source, self._mapping, self._settings = source, mapping, settings
         self._bound = bind(mapping, columns_for(settings), source.header, source.name)
         self._headings = {name: b.heading for b in self._bound for name in (b.column.name, b.column.stored)}
+        source.id_place = next((each.place for each in self._bound if each.column.name == _ID), None)
+        self._conventions: Conventions | None = None
         self._problems = Problems(source, set_aside)
         self._sanity = Sanity(self._bound, settings, today)
         self._money: Counter[str] = Counter()
@@ -77,8 +81,7 @@ class Stager:
             raise Refused(f"{self._source.name} has a header but no rows. The export may have failed.")
         ids = pa.chunked_array(keys, pa.string())
         if id_fields:
-            self._sanity.refuse_unsafe_ids(self._source.name, ids, spool)
-            ids = pa.chunked_array([identity.with_occurrence(ids)])
+            ids = identity.numbered(ids, spool, self._source.name)
             spool = _with_ids(spool, ids)
         else:
             codes = merging.key_codes(pa.table({_ID: ids}), [_ID])
@@ -86,25 +89,27 @@ class Stager:
                 spool = self._without_conflicts(_regrouped(spool, codes, rows_a_piece(len(self._bound))))
         if len(self._problems.rows()) == self._rows:
             raise self._problems.refusal("Every row has a problem, so check the map first.")
+        assert self._conventions
+        set_aside_file = self._problems.write_set_aside(self._conventions.settled())
         return Staged(
             self._bound, spool, self._rows, digest.hexdigest(), id_fields, self._money, self._money_set_aside,
-            self._skipped, self._problems, self._sanity, ids.take(np.arange(0, len(ids), len(ids) // 20_000 + 1)),
+            self._skipped, len(self._problems.rows()), set_aside_file, self._sanity,
+            ids.take(np.arange(0, len(ids), len(ids) // 20_000 + 1)),
         )  # fmt: skip
 
     def _parsed(self) -> Iterator[pa.Table]:
         parser = Parser([ColumnParser(each, self._mapping, self._settings) for each in self._bound], self._mapping)
-        conventions = None
         for piece in self._source.pieces():
             self._skipped |= piece.skipped
             self._rows += len(piece.rows)
             piece = self._without_ragged(piece)
             known = len(self._problems)
-            conventions = conventions or Conventions(self._source, self._bound, self._mapping, piece)
-            parsed = parser.parse(piece, conventions, self._problems).append_column(_ROW, pa.array(piece.rows))
+            self._conventions = self._conventions or Conventions(self._source, self._bound, self._mapping, piece)
+            parsed = parser.parse(piece, self._conventions, self._problems).append_column(_ROW, pa.array(piece.rows))
             if _ID in parsed.column_names and parsed[_ID].null_count:
                 stated = merging.any_stated(parsed, [b.column.stored for b in self._bound if b.place is not None])
                 blank = parsed[_ID].is_null().to_numpy()
-                self._problems.add(piece.rows[blank & stated], self._headings[_ID], "needs an id. Fill it in")
+                self._problems.add(piece.rows[blank & stated], self._headings[_ID], _NO_ID)
                 self._rows -= int((blank & ~stated).sum())
                 parsed = parsed.filter(~blank | stated)
             self._problems.refuse_unless_setting_aside()

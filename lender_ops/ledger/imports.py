@@ -82,6 +82,7 @@ class ImportWriter:
         }
         self.added = self.restated = 0
         self.facts: Counter[str] = Counter()
+        self.restated_kinds: Counter[str] = Counter()
         self.money_repeated: Counter[str] = Counter()
         """Amounts that several rows state for one fact, such as a principal on each month's row."""
         self._money_already_held: Counter[str] = Counter()
@@ -99,6 +100,7 @@ class ImportWriter:
                 found = restating.compare(self._view, kind, facts)
                 added[places] |= found.changed[codes]
                 restated[places] |= found.restated[codes]
+                self.restated_kinds[kind.name] += int(found.restated.sum())
                 for name in money:
                     repeated = ~found.changed & facts[name].is_valid().to_numpy()
                     self._money_already_held[name] += total(found.held[name].filter(repeated))

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from lender_ops.book.calendar import day_of
-from lender_ops.errors import Refused
 from lender_ops.intake.columns import columns_for
 from lender_ops.intake.formats import open_source
 from lender_ops.intake.loading import ImportResult, load
@@ -26,12 +26,15 @@ class Importing:
         workspace: Workspace,
         mapping: str | os.PathLike[str] | Mapping[str, Any] | None,
         set_aside: str | os.PathLike[str] | None,
+        as_of: date | None,
         progress: Callable[[str], None] | None,
     ) -> None:
         self._workspace, self._settings = workspace, workspace.settings()
         self._map = (
             Map.read(Path(mapping)) if isinstance(mapping, str | os.PathLike) else Map.check(mapping or {}, "The map")
         )
+        if as_of:
+            self._map = self._map.model_copy(update={"constants": self._map.constants | {"as_of": as_of}})
         self._columns = columns_for(self._settings)
         self._map.check_names(self._columns)
         self._set_aside = Path(set_aside) if set_aside else None
@@ -41,13 +44,11 @@ class Importing:
         self, data: str | os.PathLike[str] | pd.DataFrame, options: dict[str, str | None], again: bool
     ) -> ImportResult:
         origin = data if isinstance(data, pd.DataFrame) else Path(data)
-        if isinstance(origin, Path) and self._set_aside and self._set_aside.resolve() == origin.resolve():
-            raise Refused("Rows set aside would overwrite the file being imported. Choose another name.")
         file = self._map.file.model_copy(update={name: value for name, value in options.items() if value})
         return self._run(open_source(origin, file, self._map.header_keys(self._columns)), again)
 
-    def from_query(self, url: str, sql: str) -> ImportResult:
-        return self._run(open_query(url, sql), again=False)
+    def from_query(self, url: str, sql: str, again: bool) -> ImportResult:
+        return self._run(open_query(url, sql), again)
 
     def _run(self, source: Source, again: bool) -> ImportResult:
         workspace, settings = self._workspace, self._settings
@@ -55,6 +56,5 @@ class Importing:
             earlier = imports.listed(view)
         stager = Stager(source, self._map, settings, self._set_aside, day_of(workspace.today(settings)))
         staged = stager.stage(earlier, self._progress)
-        staged.problems.write_set_aside()
         with workspace.ledger.write("import", workspace.now()) as batch:
             return load(batch, source, staged, self._map, settings, again, self._progress)

@@ -53,6 +53,7 @@ class Lender:
         data: "PathLike | pd.DataFrame",
         map: MapLike = None,
         *,
+        as_of: date | str | None = None,
         set_aside: PathLike | None = None,
         encoding: str | None = None,
         sheet: str | None = None,
@@ -62,7 +63,7 @@ class Lender:
         """Imports a file or a DataFrame, all or nothing. `map` is a TOML file, or the same content as a dict."""
         from lender_ops.workflows.importing import Importing
 
-        importing = Importing(self._workspace, map, set_aside, progress)
+        importing = Importing(self._workspace, map, set_aside, _date(as_of), progress)
         return importing.from_data(data, {"encoding": encoding, "sheet": sheet}, again)
 
     def import_query(
@@ -71,13 +72,15 @@ class Lender:
         sql: str,
         map: MapLike = None,
         *,
+        as_of: date | str | None = None,
         set_aside: PathLike | None = None,
+        again: bool = False,
         progress: Progress | None = None,
     ) -> "ImportResult":
         """Imports the result of a query against the lender's own database."""
         from lender_ops.workflows.importing import Importing
 
-        return Importing(self._workspace, map, set_aside, progress).from_query(url, sql)
+        return Importing(self._workspace, map, set_aside, _date(as_of), progress).from_query(url, sql, again)
 
     def imports(self) -> list[ImportRecord]:
         with self._workspace.ledger.read() as view:

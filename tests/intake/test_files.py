@@ -5,11 +5,14 @@ import gzip
 import io
 import json
 import sqlite3
+import uuid
 from contextlib import closing
 from datetime import date
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sqlalchemy as sa
 
@@ -61,6 +64,12 @@ SAVED = {
     "empty rows": HEADER + "\n,,,,\n   \n" + BODY + "\n,,,,\n\n",
     "total": CLEAN + "Total,,16500.5,,\n",
     "footers": CLEAN + "\nGrand total,,16500.5\n3 rows\nGenerated on 2025-04-01 by the loan system\nEnd of report",
+    "subtotals": HEADER
+    + BODY.replace("008", "North Total,,1200.5,,\n008")
+    + "Total (3 loans),,16500.5,,\nAverage,,5500,7,\n",
+    "page breaks": HEADER + BODY.replace("008", "Page 1 of 2\nLoan tape for March\nPrinted:,2025-04-01\n008"),
+    "rule under the header": HEADER + "---,---,---,---,---\n" + BODY + "\n(3 rows affected)\n",
+    "ids guarded for Excel": HEADER + BODY.replace("007", '="007"').replace("008", "'008"),
     "repeated header": HEADER + BODY.replace("008", HEADER + "008"),
     "separator after each row": HEADER + BODY.replace("\n", ",\n"),
     "separator after the header": HEADER.replace("\n", ",\n") + BODY,
@@ -81,6 +90,9 @@ def test_text_files_as_people_save_them(lender, load, monkeypatch, name, block):
     ("content", "cause"),
     [
         (CLEAN + "010,2025-0", "cut off in the middle of row 5, which has 2 of 5 values"),
+        ("name,application_id,amount\nJo,A,1\nA Corner Sho", "cut off in the middle of row 3"),
+        ("application_id,amount,Amount\n1,2,3\n", "2 columns named 'amount'"),
+        (CLEAN + "NULL,2025-04-01,5,1,car\n", "needs an id"),
         (CLEAN + "01", "cut off in the middle of row 5"),
         (CLEAN + '010,2025-04-01,5,1,"car, us', "row 5: a quotation mark opens and is never closed"),
         (HEADER + '1,,,,"car\n2,,,,car\n3,,,,car\n', "row 2: a quotation mark"),
@@ -105,6 +117,22 @@ def test_a_file_that_cannot_be_trusted_names_the_cause(lender, load, content, ca
     with pytest.raises(Refused, match=cause):
         load(content)
     assert held(lender) == {}
+
+
+@pytest.mark.parametrize("last", ['"Page, Ann",B,,', "Total Wine,B7,5,", "created,B,,", ",RUN-25-2,5,", ",TOTAL-7,5,"])
+def test_a_real_last_row_is_not_taken_for_a_footer(load, last):
+    result = load(f"name,application_id,amount,score\nJo,A,1,700\n{last}\n")
+    assert (result.rows, result.skipped_rows) == (2, ())
+
+
+def test_parquet_with_uuids_periods_and_durations(lender, load):
+    key, content = uuid.UUID(int=2**127), io.BytesIO()
+    table = pa.Table.from_pandas(
+        pd.DataFrame({"as_of": [pd.Period("2025-02")], "days_past_due": [pd.Timedelta(days=30)]})
+    )
+    pq.write_table(table.append_column("application_id", pa.array([key.bytes], pa.uuid())), content)
+    load(content.getvalue(), "loans.parquet")
+    assert held(lender)["performance"] == {(str(key), day("2025-02-28")): {"days_past_due": 30}}
 
 
 def test_a_value_with_line_breaks_may_span_blocks(lender, load, monkeypatch):
@@ -138,7 +166,7 @@ def test_parquet_whole_and_cut(lender, load):
 def test_json_lines_whole_and_cut(lender, load):
     records = json.loads(TYPED.to_json(orient="records"))
     records[0]["features"] = {"dti": records[0].pop("dti")}
-    records[1]["amount"] = "15,000"
+    records[1]["Amount"] = f"{records[1].pop('amount'):,}"
     content = "\n\n".join(map(json.dumps, records))
     with pytest.raises(Refused, match="line 5 is cut off"):
         load(content[:-9], "loans.jsonl")

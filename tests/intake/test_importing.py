@@ -1,13 +1,17 @@
 """Maps, ids, totals, warnings and rows set aside."""
 
 from datetime import date
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from lender_ops import Refused
+from lender_ops import Lender, Refused
 from lender_ops.intake import source
+from lender_ops.intake.maps import Map
 from lender_ops.ledger import bulk
+from lender_ops.settings import Settings
 from tests.conftest import SCORED
 from tests.helpers import applications, day, held, rows
 
@@ -57,6 +61,8 @@ def test_a_map_renames_translates_and_fills_in(lender):
         ({"values": {"status": {"x": "gone"}}, "columns": {"status": "amount"}}, "gives status 'gone'"),
         ({"constants": {"as_of": "soon"}}, "gives as_of 'soon'"),
         ({"constants": {"amount": 5}}, "a constant too"),
+        ({"formats": {"as_of": "%d/%d/%Y"}}, "Use codes as in"),
+        ({"formats": {"as_of": "YYYYMM"}}, "Use codes as in"),
         ({"scale": {"status": 2}}, "does not apply"),
         ({"delay_days": {"status_at": {"lost": 5}}}, "must name statuses"),
     ],
@@ -108,7 +114,7 @@ def test_a_correction_in_a_tape_without_ids_is_pointed_out(lender):
     ("table", "cause"),
     [
         ("amount,as_of,status\n5,2025-01-31,open\n5,2025-02-28,open", "a row for each loan and month"),
-        ("amount,purpose\n1,a\n2,a\n4,a\n7,", "the total of amount"),
+        ("amount,applied_at\n1,2025-01-01\n2,2025-01-01\n4,2025-01-01\n7,", "the total of amount"),
         ("as_of,status\n2025-01-31,open", "no application fields"),
     ],
 )
@@ -163,17 +169,17 @@ def test_bad_rows_are_set_aside_and_can_come_back_corrected(lender, tmp_path):
     assert "'x' is not a number" in kept["problem"][0]
     assert kept["purpose"][0] == "'=1+1"
     kept.replace({"amount": {"x": "2"}}).drop(index=1).to_csv(aside, index=False)
-    with pytest.raises(Refused, match="overwrite the file being imported"):
-        lender.import_data(aside, set_aside=aside)
-    lender.import_data(aside)
+    assert lender.import_data(aside, set_aside=aside).set_aside_file is None
     assert sorted(held(lender)["applications"]) == list("ABCDE")
     assert held(lender)["applications"]["B"]["purpose"] == "=1+1"
 
 
 def test_setting_aside_never_overwrites_another_file_or_hides_a_wrong_map(lender, tmp_path):
     (tmp_path / "mine.csv").write_text("precious")
-    with pytest.raises(Refused, match="would overwrite it"):
-        lender.import_data(rows("application_id,amount\nA,x"), set_aside=tmp_path / "mine.csv")
+    for _ in range(2):
+        result = lender.import_data(rows("application_id,amount\nA,x\nB,1"), set_aside=tmp_path / "mine.csv")
+        assert result.set_aside_file == str(tmp_path / "mine-2.csv")
+    assert (tmp_path / "mine.csv").read_text() == "precious"
     with pytest.raises(Refused, match="Every row has a problem"):
         lender.import_data(rows("application_id,amount\nA,x"), set_aside=tmp_path / "aside.csv")
 
@@ -208,3 +214,66 @@ def test_a_protected_attribute_is_never_stored_as_a_feature(new_lender):
     lender = new_lender('[features]\nnumeric = ["age"]\n[protected.age]\nbins = [25, 62]')
     lender.import_data(rows("application_id,age,zip,amount\nA,40,02139,1"))
     assert held(lender) == {"applications": {"A": {"amount": 100}}, "attributes": {"A": {"age": 40, "zip": "02139"}}}
+
+
+def test_rows_set_aside_come_back_read_as_their_source_was(lender, tmp_path):
+    table = rows("""
+        application_id,applied_at,booked_at,dti,amount,score
+        A,25/03/2025,03/26/2025,"1,5",$1,700
+        B,03/04/2025,04/15/2025,"1,250",-$0,x
+    """)
+    aside = tmp_path / "aside.csv"
+    lender.import_data(table, set_aside=aside)
+    aside.write_bytes(aside.read_bytes().replace(b",x\r", b",650\r"))
+    lender.import_data(aside)
+    assert held(lender)["applications"]["B"] == {
+        "applied_on": day("2025-04-03"),
+        "dti": 1.25,
+        "amount": 0,
+        "score": 650,
+    }
+
+
+def test_a_shuffled_tape_without_ids_does_not_spread_one_default_to_its_twins(lender):
+    tape = rows("applied_at,amount,status\n" + "2024-01-01,100,open\n" * 3 + "2024-01-01,100,charged_off")
+    lender.import_data(tape, as_of="2025-06-30")
+    lender.import_data(tape[::-1].replace("open", "paid_off"), as_of="2025-07-31")
+    assert (lender.evidence().approved.matured, lender.evidence().approved.bads) == (4, 1)
+
+
+def test_the_same_applications_under_other_ids_are_refused(lender):
+    tape = rows("loan_no,applied_at,amount\n1,2025-01-01 10:00:07,100\n2,2025-01-02 11:00:09,200")
+    lender.import_data(tape, {"columns": {"application_id": "loan_no"}})
+    with pytest.raises(Refused, match=r"2 rows .* look like applications.*--map"):
+        lender.import_data(tape)
+    lender.undo_import(1)
+    lender.import_data(tape)
+    resaved = tape.assign(applied_at=tape["applied_at"].str[:-3])
+    with pytest.raises(Refused, match="counted twice"):
+        lender.import_data(resaved)
+    assert lender.import_data(resaved, again=True).added == 2
+
+
+def test_a_small_file_whose_last_amount_happens_to_be_the_sum_imports(lender):
+    assert lender.import_data(rows("amount,score\n1000,700\n2000,650\n2000,710\n5000,720")).added == 4
+
+
+def test_restating_at_a_constant_date_warns(lender):
+    mapping = {"constants": {"as_of": date(2025, 6, 30)}}
+    lender.import_data(rows("application_id,days_past_due\nA,90"), mapping)
+    assert lender.import_data(rows("application_id,days_past_due\nA,0"), mapping, as_of="2025-07-31").warnings == ()
+    assert "--as-of" in lender.import_data(rows("application_id,days_past_due\nA,1"), mapping).warnings[0]
+
+
+def test_a_draft_keeps_protected_and_personal_columns_out_of_the_features(tmp_path):
+    table = applications(1, last="2024-01-05")[["dti"]].assign(
+        BorrowerAge=lambda t: t.index, CustomerSSN=lambda t: t.index
+    )
+    table["rating"] = np.resize(["A", "BBB-", "AAA", "A+", "BBB", "AA"], len(table))
+    table["loan_status"] = np.resize(["Inactive", "Not Paid Off", "Paid Off - was late", "Fully Paid"], len(table))
+    table.to_csv(tmp_path / "a.csv", index=False)
+    started = Lender.init(tmp_path, tmp_path / "a.csv")
+    settings = Settings.read(Path(started.settings))
+    assert (started.features, list(settings.protected)) == (("dti",), ["BorrowerAge"])
+    assert settings.score.grades == ("AAA", "AA", "A+", "A", "BBB", "BBB-")
+    assert Map.read(Path(started.map)).values == {"status": {"Fully Paid": "paid_off"}}

@@ -34,7 +34,8 @@ def stored(lender, name, cells, mapping=None, field=None):
         ),
         ("amount", ["1.234,5", "12,5", "1\u00a0234,50"], [123450, 1250, 123450]),
         ("amount", ["1'200.50", "1,20,000", "１２"], [120050, 12000000, 1200]),
-        ("balance", ["(300)", "-$5", "$-6", "7-", "−8"], [-30000, -500, -600, -700, -800]),
+        ("balance", ["(300)", "-$5", "$-6", "7-", "−8", " $-  "], [-30000, -500, -600, -700, -800, 0]),
+        ("dti", pd.to_timedelta([30, None], "D"), [30, None]),
         ("rate", ["11.89%", " 7 % ", "0.05", "399%"], [0.1189, 0.07, 0.05, 3.99]),
         ("term_months", [" 36 months", "60", "12.0", "1 Month"], [36, 60, 12, 1]),
         ("dti", ["53.7%", "NA", "n/a", "NULL", "-", ""], [0.537, None, None, None, None, None]),
@@ -78,7 +79,7 @@ def test_values_as_people_write_them(lender, name, cells, expected):
         ("applied_at", ["03/04/2025", "05/06/2025"], r"'03/04/2025' is ambiguous.*%d/%m/%Y"),
         ("applied_at", ["13/04/2025", "14/04/2025", "04/13/2025"], "'04/13/2025' is not a date with the day first"),
         ("applied_at", ["2025-02-30"], "not a date"),
-        ("applied_at", ["9999-12-31"], "between 1900 and 2100"),
+        ("applied_at", ["9999-12-31"], "between 1901 and 2100"),
         ("applied_at", ["2025-01-01 25:00"], "not a date"),
         ("applied_at", ["25-01-15"], "not a date"),
         ("applied_at", ["32015", "42015"], "ambiguous"),
@@ -95,7 +96,7 @@ def test_a_bad_value_is_named_and_nothing_is_imported(lender, name, cells, cause
     [
         "2015-12-01", "2015/12/1", "20151201", "201512", "2015-12", "12/2015", "Dec-2015", "dec 2015", "Dec-15",
         "1 Dec 2015", "01-DEC-15", "December 1st, 2015", "Tue, 1 Dec 2015", "01DEC2015:00:00:00", "42339",
-        "2015-12-01T00:00:00", "2015-12-01 11:59 PM",
+        "2015-12-01T00:00:00", "1448928000000", "2015-12-01 11:59 PM",
     ],
 )  # fmt: skip
 def test_dates_as_people_write_them(lender, written):
@@ -105,6 +106,12 @@ def test_dates_as_people_write_them(lender, written):
 @pytest.mark.parametrize(("other", "expected"), [("25/04/2025", "2025-04-03"), ("4/25/2025", "2025-03-04")])
 def test_one_clear_date_settles_the_column_however_far_down_it_is(lender, other, expected):
     assert stored(lender, "applied_at", ["03/04/2025"] * 2_500 + [other], field="applied_on")[0] == day(expected)
+
+
+def test_a_date_listed_as_missing_matches_at_midnight(lender):
+    cells = pd.to_datetime(["1900-01-01", "2025-01-01"])
+    found = stored(lender, "booked_at", cells, {"missing": {"booked_at": [date(1900, 1, 1)]}}, "booked_on")
+    assert found == [None, day("2025-01-01")]
 
 
 def test_another_date_column_settles_the_order(lender):
@@ -143,7 +150,7 @@ def test_any_amount_survives_formatting(amount, pattern, decimal_comma):
 
 
 @given(
-    st.dates(date(1900, 1, 1), date(2100, 12, 31)), st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y", "%b %d, %Y"])
+    st.dates(date(1901, 1, 1), date(2100, 12, 31)), st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%Y", "%b %d, %Y"])
 )
 def test_any_date_survives_formatting(when, spelling):
     assert dates.parse(pa.array([when.strftime(spelling)]), dates.DAY_FIRST, "UTC", None, False).days[0] == day_of(when)
