@@ -50,7 +50,7 @@ def quarter(task):
         calm.append(drawn.pop())
         if night >= 0:
             found["alarm nights"] += verdict(baseline, calm).status in ("watch", "fail")
-    for name in ("n00", "n12", "n16", "n01", "n02"):  # three normal, one skewed and one of counts
+    for name in ("n00", "n04", "n01", "n02", "n03"):  # normal, normal with 30% missing, skewed, counts, mostly zero
         nights, failed = calm.copy(), False
         for night in (1, 2):
             table = books.features(rng, rows)

@@ -40,6 +40,20 @@ folder, (rows, days, seed) = Path(sys.argv[1]), map(int, sys.argv[2:])
 books.tape(seed, rows, days).to_csv(folder / "tape.csv", index=False)
 (folder / "lender-ops.toml").write_text(books.SETTINGS + "[monitoring]\\nreference = [2025-12-01, 2026-02-28]")
 """
+_WRITE_PANEL = """
+import sys
+from datetime import date
+from pathlib import Path
+from lender_ops.bundled import bundled
+from lender_ops.shadow import exports, scenario, world
+
+folder, (rows, _, seed) = Path(sys.argv[1]), map(int, sys.argv[2:])
+lender = scenario.Scenario.shipped("consumer").model_copy(update={"applications_a_day": rows / 5_000})
+simulated = world.simulate(lender, date(2026, 6, 30), seed)
+exports.originations(simulated).to_csv(folder / "originations.csv", index=False)
+exports.performance(simulated)[:rows].to_csv(folder / "tape.csv", index=False)
+(folder / "lender-ops.toml").write_text((bundled("simulation") / "consumer.settings.toml").read_text())
+"""
 _TIME_DRIFT = """
 import sys, time
 from datetime import date
@@ -70,17 +84,19 @@ def measure(*arguments):
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
-def run_book(folder, rows, days, seed, runs):
-    measure("-c", _WRITE_TAPE, folder, rows, days, seed)
+def run_book(folder, title, writer, rows, days, seed, runs):
+    measure("-c", writer, folder, rows, days, seed)
     command, found = ("-m", "lender_ops", "-w", folder), {"bare insert": [], "import": [], "night": []}
     for _ in range(runs):
         for path in folder.glob("*.db*"):
             path.unlink()
         found["bare insert"].append(measure("-c", _BARE_INSERT, folder / "tape.csv", folder / "bare.db"))
+        if writer is _WRITE_PANEL:
+            measure(*command, "import", folder / "originations.csv")
         found["import"].append(measure(*command, "import", folder / "tape.csv"))
         found["night"].append(measure(*command, "nightly", "--date", "2026-06-30"))
     seconds = {name: statistics.median(s for s, _ in each) for name, each in found.items()}
-    print(f"{rows:,} rows over {days} days, median of {runs}")
+    print(f"{title}, {rows:,} rows, median of {runs}")
     for name, each in found.items():
         print(f"  {name:12}{seconds[name]:7.2f} s{max(peak for _, peak in each):7.0f} MB")
     print(f"  import / bare insert {seconds['import'] / seconds['bare insert']:.2f}")
@@ -91,9 +107,13 @@ def run_book(folder, rows, days, seed, runs):
 
 def main(rows=1_000_000, seed=2027):
     # The same volume a night with a quarter of the history shows whether drift slows as history grows.
-    for share, runs in ((1, RUNS), (4, 1)):
+    for title, writer, share, runs in (
+        ("Flat tape of 1,000 days", _WRITE_TAPE, 1, RUNS),
+        ("Flat tape of 250 days", _WRITE_TAPE, 4, 1),
+        ("Monthly performance file of 6 columns", _WRITE_PANEL, 1, RUNS),
+    ):
         with tempfile.TemporaryDirectory() as folder:
-            run_book(Path(folder), rows // share, 1_000 // share, seed, runs)
+            run_book(Path(folder), title, writer, rows // share, 1_000 // share, seed, runs)
 
 
 if __name__ == "__main__":

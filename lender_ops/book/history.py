@@ -10,6 +10,8 @@ from lender_ops.book.columns import floats, is_one_of, last_day, least, only
 from lender_ops.stats import Floats, Ints, Mask
 
 FIELDS = ("status", "status_on", "days_past_due", "worst_days_past_due", "bad", "bad_on")
+MOST_UNDATED = 0.1
+"""The share of bads that may lack a date before nothing is said about ages short of the horizon."""
 LONGEST_REPORTING_GAP = 45
 """Days. Rows further apart than this are snapshots, not a monthly history."""
 
@@ -62,6 +64,8 @@ def history_at(
     status_day = only(~(status_day < start[loan] - 31), status_day)  # closed before it began: a code, not a date
     label_day = floats(facts["bad_on"])
     label = np.where(np.isnan(label) & ~np.isnan(label_day), 1, label)
+    if horizon:  # "not bad so far" is not "good"
+        label = only((label != 0) | closed | ~(horizon.completed(start[loan], as_of) < horizon.length), label)
     speaks_of = np.fmin(status_day, as_of)
 
     # An outcome with no date was known once its horizon had passed, and at the latest when its tape ends.
@@ -78,9 +82,11 @@ def history_at(
     seen, pending, open_later = np.zeros((3, len(start)), bool)
     seen[loan[in_effect | label_known]] = True
     pending[loan[~np.isnan(label) | undated]] = True
-    # A closing with no date of its own could have come at any time, so it shows nothing about earlier days.
-    open_later[loan[np.where(closed, status_day > day, (as_of > day) & np.isnan(label))]] = True
+    open_later[loan[(speaks_of > day) & np.isnan(label)]] = True
     snapshot = ~(least(loan, as_of, len(start)) - start <= LONGEST_REPORTING_GAP)
+    # A snapshot that does not date its charge-offs would show every earlier day without them.
+    charged_off = is_one_of(facts["status"], "charged_off") & snapshot[loan]
+    snapshot &= np.isnan(status_day[charged_off]).sum() <= MOST_UNDATED * charged_off.sum()
 
     kept = in_effect | label_known
     loan, rows, in_effect = loan[kept], facts.filter(kept), in_effect[kept]

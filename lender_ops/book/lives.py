@@ -27,8 +27,9 @@ class Lives:
     """The age that it is known to have reached."""
     watched_to: Floats
     """The age up to which no cured delinquency can be hiding in a gap."""
+    sold: Mask
     censored: Mask
-    """Sold, or reported on recently: it leaves our sight for reasons that are not its own."""
+    """Sold while up to date, or reported on recently: it leaves our sight for reasons that are not its own."""
     labelled: Mask
 
 
@@ -55,6 +56,9 @@ def lives_of(history: History, start: Floats, horizon: Horizon, bad_days_past_du
     worst_day = greatest(loan, only(~np.isnan(history.worst_days_past_due), history.day), loans)
     watched_to = np.nan_to_num(horizon.completed(start, np.fmax(gap_day, worst_day)))
     has_gap = _any(loan, unwatched & ~after_closing, loans) & ~(worst_day >= greatest(loan, history.day, loans))
+    was_sold = _any(loan, sold, loans)
+    last_days = history.day >= seen_day[loan] - LONGEST_REPORTING_GAP
+    left_late = _any(loan, last_days & (history.days_past_due >= bad_days_past_due / 4), loans)
     return Lives(
         horizon=horizon,
         vintage=month_of(start),
@@ -64,7 +68,8 @@ def lives_of(history: History, start: Floats, horizon: Horizon, bad_days_past_du
         paid_at=paid_at,
         seen_to=seen_to,
         watched_to=np.where((has_gap | history.open_at_reach) & ~labelled, watched_to, np.inf),
-        censored=(_any(loan, sold, loans) | (history.reach - seen_day <= 31)) & ~np.isnan(start),
+        sold=was_sold,
+        censored=np.where(was_sold, ~left_late, history.reach - seen_day <= 31) & ~np.isnan(start),
         labelled=labelled,
     )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lender_ops.book.history import MOST_UNDATED
 from lender_ops.book.lives import Lives
 from lender_ops.results import Estimate, Unknown
 from lender_ops.stats import Floats, Mask
@@ -11,7 +12,8 @@ from lender_ops.stats.incidence import cumulative_incidence
 from lender_ops.stats.shares import Share
 
 MOST_UNTRACKED = 0.2
-MOST_UNDATED = 0.1
+_LEAST_LABELLED = 0.9
+_TELLING_SHARE = 0.5
 _MOST_WITH_GAPS = 0.01
 
 
@@ -34,8 +36,9 @@ class Outcomes:
         bad = lives.bad_from <= age
         known = ~np.isnan(lives.bad_from) | ~np.isnan(lives.paid_at) | (lives.seen_to >= age)
         vintage = np.nan_to_num(lives.vintage - np.fmin.reduce(lives.vintage, initial=np.inf) + 1).astype(int)
-        vintage_has_closed = np.bincount(vintage, weights=~known)[vintage] == 0
-        due = (lives.age >= age) | lives.labelled | vintage_has_closed | np.isnan(lives.age)
+        share_known = (np.bincount(vintage, weights=known) / np.maximum(np.bincount(vintage), 1))[vintage]
+        vintage_is_done = share_known >= np.where(lives.labelled, _LEAST_LABELLED, 1)
+        due = (lives.age >= age) | vintage_is_done | np.isnan(lives.age)
         unknown = due & ~known
         return cls(lives, age, bad, due & known, unknown & lives.censored, unknown & ~lives.censored, known & ~due)
 
@@ -56,12 +59,26 @@ class Outcomes:
         return Share(float(curve[-1]) * counted.trials, counted.trials)
 
     def bad_rate(self, among: Mask) -> Estimate | Unknown:
-        """The interval is widened so that it holds whatever became of the untracked loans."""
+        """The interval holds whatever became of untracked and sold loans, and whenever undated bads came."""
         bads = self.bads(among)
         if isinstance(bads, Unknown):
             return bads
-        lost = np.count_nonzero(self.untracked & among)
-        return widened(bads.estimate(), bads.trials / (bads.trials + lost))
+        seen = Share.of(self.bad, self.matured & among)
+        sure = Share(seen.events - self.undated_bads(among), seen.trials)
+        usual, covered = bads.estimate(), seen.trials / (seen.trials + self._out_of_sight(among))
+        low, high = widened(sure.estimate(), covered).low, widened(seen.estimate(), covered).high
+        return Estimate(bads.rate, min(low, usual.low), max(high, usual.high))
+
+    def may_be_understated(self, among: Mask) -> bool:
+        """Whether gaps, or loans that left our sight, could hide enough bads to matter."""
+        bads = int(np.count_nonzero(self.bad & self.matured & among))
+        return self.is_lower_bound(among) or self._out_of_sight(among) > _TELLING_SHARE * max(bads, 1)
+
+    def may_be_overstated(self, among: Mask) -> bool:
+        return bool(self.undated_bads(among) > MOST_UNDATED * np.count_nonzero(self.bad & self.matured & among))
+
+    def _out_of_sight(self, among: Mask) -> int:
+        return int(np.count_nonzero(among & (self.untracked | (self.censored & self.lives.sold))))
 
     def is_lower_bound(self, among: Mask) -> bool:
         """Whether gaps in the history could hide loans that were late enough to be bad, and then caught up."""

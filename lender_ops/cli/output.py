@@ -142,10 +142,14 @@ class Output:
         self._table(["Band", "Support", ">Applications", ">Matured", ">Bads", ">Bad rate", ">Low", ">High"], rows)
         for note in dict.fromkeys(group.note for group in groups if group.support != "observed"):
             self._say(f"{_some((group.band for group in groups if group.note == note), 8)}. {note}")
+        if evidence.horizon and (approved := evidence.approved).matured < approved.loans:
+            self._say(f"Only {approved.matured:,} of the {approved.loans:,} loans approved by policy have matured.")
         if any(group.lower_bound for group in groups):
-            self._say("The history has gaps that could hide a cured delinquency, so bad rates are lower bounds.")
+            self._say("The history has gaps that could hide a cured delinquency, so there may be more bads.")
         if undated := evidence.approved.undated_bads:
-            self._say(f"{undated:,} bad loans have no date, and are counted as bad within the horizon.")
+            self._say(
+                f"{undated:,} bad loans have no date. They are counted, though they may have come after the horizon."
+            )
 
     def verification(self, found: "Verification") -> None:
         self._begin(found)

@@ -87,7 +87,7 @@ def _observed(book: Book, label: str, among: Mask, approved: Mask) -> Group:
     rate = outcomes if isinstance(outcomes, Unknown) else outcomes.bad_rate(approved[book.loans])
     if isinstance(rate, Unknown):
         return _unidentified(group, rate.reason if group.loans else "nobody here was funded")
-    note = "Speaks for applicants whom the policy approved and who took the loan."
+    note = "Speaks for applicants whom the policy approved and who took the loan, in the vintages that have matured."
     return replace(group, support="observed", bad_rate=rate.value, low=rate.low, high=rate.high, note=note)
 
 
@@ -122,14 +122,20 @@ def _randomized(book: Book, group: Group, outcomes: Outcomes, drawn: Mask, in_dr
     bought, lost = among & outcomes.matured, (among & (outcomes.untracked | outcomes.censored)).sum()
     if lost > MOST_UNTRACKED * (bought.sum() + lost):
         return _unidentified(group, f"{lost:,} of the randomly approved loans were sold or have no outcome on record")
-    weights = 1 / book.applications.probability[book.loans][bought]
-    rate = Share.weighted(outcomes.bad[bought], weights).estimate()
+    chances, weights = book.applications.probability[drawn], 1 / book.applications.probability[book.loans][bought]
+    # The loans we got say nothing of applicants whose chance was far below all of theirs.
+    reached = chances[chances * weights.max() >= 0.5]
+    in_draw *= len(reached) / len(chances)
+    weighted = Share.weighted(outcomes.bad[bought], weights)
+    by_design = bought.sum() / (reached.mean() * (1 / reached).mean())
+    trials = min(weighted.trials, float(by_design))
+    rate = Share(weighted.rate * trials, trials).estimate()
     bounds = widened(rate, in_draw * bought.sum() / (bought.sum() + lost))
     group = replace(group, low=float(bounds.low), high=float(bounds.high))
     if in_draw < _LEAST_IN_DRAW:
         return _unidentified(
             group,
-            f"only {in_draw:.0%} of them had a logged chance of approval. Among those the bad rate is "
+            f"only {in_draw:.0%} of them were in a draw that funded others like them. Among those the bad rate is "
             f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})",
         )
     note = "Weighted by the logged chances of approval. Speaks for those in the draw who would take the loan."

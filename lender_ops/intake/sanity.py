@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from lender_ops.book import scale
+from lender_ops.book.calendar import Horizon
 from lender_ops.book.columns import floats, is_one_of, places
 from lender_ops.intake.maps import Bound
 from lender_ops.ledger import merging
@@ -39,6 +40,12 @@ class Sanity:
         if "status" in rows.column_names and "as_of" not in days:
             undated = "are open with no as_of, so their age is unknown. Give the export's date under [constants]"
             self._rows_that[undated] += int(is_one_of(rows["status"], "open").sum())
+        start = days.get("booked_on", days.get("applied_on"))
+        if self._settings.outcome and "bad" in rows.column_names and start is not None and "as_of" not in days:
+            horizon = Horizon.of(self._settings.outcome)
+            young = "have bad = 0 and count as good, though younger than the horizon. If it means not yet, add --as-of"
+            too_young = horizon.completed(start, self._today) < horizon.length
+            self._rows_that[young] += int((too_young & (floats(rows["bad"]) == 0)).sum())
         if "decision" in rows.column_names and "booked_on" in days:
             funded = "are declined but booked, and count as overrides. Check the map if that is not so"
             self._rows_that[funded] += int(
@@ -66,7 +73,8 @@ def score_direction(view: View, settings: Settings, ids: pa.ChunkedArray) -> Ite
     late = np.fmax(floats(rows["days_past_due"]), floats(rows["worst_days_past_due"])) >= threshold
     went_bad = late | is_one_of(rows["status"], "charged_off") | (floats(rows["bad"]) == 1)
     bad = np.bincount(owner[went_bad & (owner >= 0)], minlength=len(scored)) > 0
-    safety = scale.safety(settings.score, scored)
+    sold = np.bincount(owner[is_one_of(rows["status"], "sold") & (owner >= 0)], minlength=len(scored)) > 0
+    safety = np.where(sold & ~bad, np.nan, scale.safety(settings.score, scored))
     found = ranking(-safety[~np.isnan(safety)], bad[~np.isnan(safety)])
     if not isinstance(found, Unknown) and found.auc.high < 0.5:
         setting = "the order of grades" if settings.score.grades else f'higher_is = "{settings.score.higher_is}"'

@@ -32,15 +32,16 @@ def log_settings(batch: Batch, content: str) -> None:
     batch.record(tables.settings, content=content)
 
 
-def frozen_reference(view: View) -> tuple[int, int] | None:
+def frozen_reference(view: View) -> tuple[int, int, int] | None:
+    """The period's first and last days, and the business day of the night that chose it."""
     table = tables.reference_periods
-    query = view.select(table, "first_day", "last_day").order_by(table.c.id.desc())
+    query = view.select(table, "first_day", "last_day", "chosen_on").order_by(table.c.id.desc())
     row = view.connection.execute(query.limit(1)).first()
-    return (row.first_day, row.last_day) if row else None
+    return (row.first_day, row.last_day, row.chosen_on) if row else None
 
 
-def freeze_reference(batch: Batch, first_day: int, last_day: int) -> None:
-    batch.record(tables.reference_periods, first_day=first_day, last_day=last_day)
+def freeze_reference(batch: Batch, first_day: int, last_day: int, chosen_on: int) -> None:
+    batch.record(tables.reference_periods, first_day=first_day, last_day=last_day, chosen_on=chosen_on)
 
 
 def inputs_position(view: View) -> int:

@@ -99,7 +99,7 @@ imports = _sealed("imports", number=WHOLE, source=TEXT, content=TEXT, id_fields=
 withdrawals = _sealed("withdrawals", import_batch=WHOLE)
 repeats = _sealed("repeats", kind=TEXT, cells=BYTES)
 settings = _sealed("settings", content=TEXT)
-reference_periods = _sealed("reference_periods", first_day=WHOLE, last_day=WHOLE)
+reference_periods = _sealed("reference_periods", first_day=WHOLE, last_day=WHOLE, chosen_on=WHOLE)
 runs = _sealed(
     "runs",
     kind=TEXT,

@@ -11,7 +11,7 @@ from lender_ops.monitors.periods import MIN_ROWS
 from lender_ops.results import Status, Unknown
 from lender_ops.stats import Codes, Floats, Ints, association
 from lender_ops.stats.binning import FIRST_ORDINARY, MAX_CODES, MISSING, SENTINEL, CategoryBins, NumberBins, short
-from lender_ops.stats.shift import Shift, binned_ks, shift
+from lender_ops.stats.shift import Shift, binned_ks, shift, stability_index
 
 Values: TypeAlias = Floats | pa.Array
 _SAMPLE_ROWS = 20_000
@@ -106,7 +106,10 @@ class Baseline:
         enough = counts.sum(-1) >= MIN_ROWS
         shares = [_OVERALL, *(_SEGMENTS / len(self._segments) for _ in self._segments)]
         significant = found.p_value < error_rate * np.array(shares)[:, None] / (len(self.names) * len(nights))
-        severity = enough * (1 + significant + (significant & (found.psi_beyond_noise >= material_psi)))
+        # Missing values dilute PSI, so a shift is also material if it is so among the values present.
+        _, among_present = stability_index(self._counts[..., FIRST_ORDINARY:], counts[..., FIRST_ORDINARY:])
+        material = np.maximum(found.psi_beyond_noise, among_present) >= material_psi
+        severity = enough * (1 + significant + (significant & material))
         shown = len(nights) - 1 - severity[..., ::-1].argmax(-1)
         return [
             [

@@ -1,6 +1,6 @@
 """Are the lender's PDs right, grade by grade?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -65,8 +65,12 @@ def calibration(book: Book) -> Calibration:
     found = (_grade(labels[i], outcomes, among & (band == i), pd, correlation, each, each) for i in used)
     grades = tuple(grade for grade in found if isinstance(grade, Grade))
     matured = among & outcomes.matured
+    check = _check(overall, grades, outcomes.may_be_understated(among), outcomes.may_be_overstated(among))
+    if check.status == "insufficient":
+        overall, *rest = (replace(grade, status="insufficient") for grade in (overall, *grades))
+        grades = tuple(rest)
     return Calibration(
-        _check(overall, grades, outcomes.is_lower_bound(among)),
+        check,
         overall,
         grades,
         tests.brier(pd[matured], outcomes.bad[matured]),
@@ -80,7 +84,7 @@ def _grade(
     bads = outcomes.bads(among)
     if isinstance(bads, Unknown):
         return bads
-    pd = float(pds[among & (outcomes.matured | outcomes.censored)].mean())
+    pd = float(pds[among & outcomes.matured].mean())
     too_low = tests.binomial_p(bads, pd, correlation)
     status = verdict(too_low < warning_rate, too_low < error_rate and bads.rate >= MATERIAL_EXCESS * pd)
     if status == "pass" and tests.binomial_p_lower(bads, pd, correlation) < error_rate:
@@ -92,7 +96,7 @@ def _grade(
     return Grade(name, int(bads.trials), counted, pd, bads.estimate(), *independent, too_low, status)
 
 
-def _check(overall: Grade, grades: tuple[Grade, ...], is_lower_bound: bool) -> Check:
+def _check(overall: Grade, grades: tuple[Grade, ...], may_be_understated: bool, may_be_overstated: bool) -> Check:
     alarms = [grade for grade in grades if grade.status in ("fail", "watch")]
     worst = min([overall, *alarms], key=lambda grade: GRAVEST_FIRST.index(grade.status))
     which = "loans" if worst is overall else f"loans in {worst.grade}"
@@ -101,9 +105,14 @@ def _check(overall: Grade, grades: tuple[Grade, ...], is_lower_bound: bool) -> C
     status, too_low = worst.status, worst.bad_rate.value > worst.pd
     if status == "insufficient":
         message += "That is too few to test the PDs."
-    elif is_lower_bound and (status == "pass" or not too_low):
+    elif may_be_overstated and (status == "pass" or too_low):
         status = "insufficient"
-        message += "Gaps in the history could hide more bads, so the PDs are not confirmed."
+        message += "Many of the bads have no date and may have come after the horizon, so the PDs are not judged."
+    elif may_be_understated and (status == "pass" or not too_low):
+        status = "insufficient"
+        message += (
+            "Gaps in the history, or loans sold or lost from it, could hide more bads, so the PDs are not judged."
+        )
     elif status == "pass":
         message += "Chance and correlated defaults can explain the difference."
     else:

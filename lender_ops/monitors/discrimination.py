@@ -34,6 +34,9 @@ def discrimination(book: Book, reference: Reference | Unknown) -> Discrimination
     if not scored.any():
         return Discrimination(cannot_judge(*_CHECK, "no loan has a score, or a pd"))
 
+    if outcomes.matured.any() and not (outcomes.matured & scored).any():
+        return Discrimination(cannot_judge(*_CHECK, "no matured loan has a score of the version in force"))
+
     def rank(among: Mask) -> Ranking | Unknown:
         counted = outcomes.bads(among & scored)
         among = among & scored & outcomes.matured

@@ -5,11 +5,11 @@ import numpy as np
 from lender_ops.book.book import Book
 from lender_ops.book.calendar import date_of, month_name, month_of
 from lender_ops.book.columns import greatest
-from lender_ops.book.history import LONGEST_REPORTING_GAP
+from lender_ops.book.history import LONGEST_REPORTING_GAP, History
 from lender_ops.monitors.periods import nightly_error_rate
 from lender_ops.monitors.wording import cannot_judge, percent
 from lender_ops.results import Check, Status, verdict
-from lender_ops.stats import Floats, Ints
+from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.counts import chance_of_count, expected_count
 
 _CADENCE_DATES = 60
@@ -78,6 +78,8 @@ def _volume(book: Book, newest_first: Ints, when: str, at_worst: Status) -> Chec
     large = max(count, usual) >= _MATERIAL_VOLUME_RATIO * min(count, usual)
     status = verdict(chance_of_count(count, earlier) < nightly_error_rate(book) / 2, large and at_worst == "fail")
     message = f"{count:,} applications came {when}, against a usual {usual:,.0f}."
+    if status == "pass" and large and at_worst == "fail":
+        return Check("volume", "applications", "insufficient", f"{message} Volume varies too much to judge.", count)
     if status != "pass":
         message += f" Check for {'a partial export' if count < usual else 'a file imported under new ids'}."
     return Check("volume", "applications", status, message, count)
@@ -93,8 +95,9 @@ def coverage(book: Book) -> Check:
         return cannot_judge("coverage", subject, "no loan is old enough to be due one")
     finished = np.bincount(history.loan[history.closed | ~np.isnan(history.label)], minlength=loans) > 0
     never = int((due & ~recorded).sum())
-    dropped = int((~finished & (history.reach - greatest(history.loan, history.as_of, loans) > allowed)).sum())
+    dropped = int((~finished & _missed_a_report(history, loans)).sum())
     share = (never + dropped) / due.sum()
+    share_of_open = dropped / max((due & ~finished).sum(), 1)
     if not share:
         return Check("coverage", subject, "pass", f"All {due.sum():,} loans that are due a record have one.", 0.0)
     findings = [f"{never:,} have no performance record by this date"] * bool(never)
@@ -103,7 +106,22 @@ def coverage(book: Book) -> Check:
         f"Of {due.sum():,} loans, {' and '.join(findings)} ({percent(share)}). They count as neither good nor bad, "
         "so ask the servicer for them."
     )
-    return Check("coverage", subject, verdict(True, share >= _MATERIAL_UNTRACKED), message, float(share))
+    return Check(
+        "coverage", subject, verdict(True, max(share, share_of_open) >= _MATERIAL_UNTRACKED), message, float(share)
+    )
+
+
+def _missed_a_report(history: History, loans: int) -> Mask:
+    """Loans that are absent from the latest file or, where each reports on its own day, a week overdue."""
+    steps = np.diff(history.as_of)[np.diff(history.loan) == 0]
+    steps = steps[steps > 0]
+    reporting = _distinct(history.as_of[~history.closed])
+    if not len(reporting):
+        return np.zeros(loans, bool)
+    step = float(np.median(steps)) if len(steps) else LONGEST_REPORTING_GAP
+    all_at_once = len(reporting) > 1 and np.median(np.diff(reporting[-_CADENCE_DATES:])) >= 0.8 * step
+    silent_days: Floats = reporting[-1] - greatest(history.loan, history.as_of, loans)
+    return silent_days >= (0.8 * step if all_at_once else step + 7)
 
 
 def unmatched(book: Book) -> list[Check]:
@@ -122,10 +140,11 @@ def _performance_allowance(book: Book) -> int:
 
 
 def _longest_usual_gap(days: Floats) -> int:
-    """Learned from the feed's own rhythm. Its one longest gap is ignored, as that may have been an outage."""
-    gaps = np.sort(np.diff(days[-_CADENCE_DATES:]))[:-1]
-    if not len(gaps):
+    """Learned from the feed's own rhythm. Gaps far beyond the rest were outages, and must not excuse the next."""
+    gaps = np.diff(days[-_CADENCE_DATES:])
+    if len(gaps) < 2:
         return LONGEST_REPORTING_GAP
+    gaps = np.sort(gaps[gaps <= 1.9 * np.quantile(gaps, 0.9, method="lower") + 1])
     return int(np.ceil(max(1.5 * gaps[-1], gaps.mean() + 5 * gaps.std())))
 
 

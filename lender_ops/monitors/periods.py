@@ -25,7 +25,7 @@ class Reference:
     last: date
     applications: int
     origin: Literal["settings", "frozen", "chosen", "provisional"]
-    """A `chosen` period is frozen by this night. A `provisional` one serves a date before the frozen one's end."""
+    """A `chosen` period is frozen by this night. A `provisional` one serves a date before the night that froze one."""
 
     def holds(self, book: Book) -> Mask:
         return book.applications.between(day_of(self.first), day_of(self.last))
@@ -34,7 +34,7 @@ class Reference:
         return book.applications.day > day_of(self.last)
 
 
-def reference_for(book: Book, frozen: tuple[int, int] | None) -> Reference | Unknown:
+def reference_for(book: Book, frozen: tuple[int, int, int] | None) -> Reference | Unknown:
     days = np.sort(book.applications.day[~np.isnan(book.applications.day)])
     if not len(days):
         return Unknown("no application has a date")
@@ -51,8 +51,8 @@ def reference_for(book: Book, frozen: tuple[int, int] | None) -> Reference | Unk
                 f"the reference period in the settings has {found.applications} applications, and {MIN_ROWS} are needed"
             )
         return found
-    too_early = frozen is not None and frozen[1] >= book.day
-    if frozen and not too_early and (found := period(*frozen, "frozen")).applications >= MIN_ROWS:
+    too_early = frozen is not None and frozen[2] > book.day
+    if frozen and not too_early and (found := period(frozen[0], frozen[1], "frozen")).applications >= MIN_ROWS:
         return found
     found = period(*_choose(days), "provisional" if too_early else "chosen")
     if found.applications < MIN_ROWS:

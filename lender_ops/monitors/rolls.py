@@ -37,8 +37,9 @@ def roll_rates(book: Book) -> Rolls:
     ends_month = np.append((loan[1:] != loan[:-1]) | (month[1:] != month[:-1]), True)[: len(loan)]
     loan, month, stage = loan[ends_month], month[ends_month], stage[ends_month]
     moves = np.flatnonzero((loan[1:] == loan[:-1]) & (np.diff(month) == 1) & (stage[:-1] < _CHARGED_OFF))
-    if not len(moves):
-        lack = "it needs days_past_due in two months running"
+    latest_rows = ~history.closed & (month_of(history.as_of) == month_of(history.reach))
+    if not len(moves) or np.isnan(history.days_past_due[latest_rows]).sum() > 0.2 * latest_rows.sum():
+        lack = "it needs days_past_due in each of the latest months"
         return Rolls(tuple(cannot_judge("performance", subject, lack) for subject in _SUBJECTS))
     start, end, month = stage[moves], stage[moves + 1], month[moves + 1]
     months_ago = month.max() - month

@@ -17,7 +17,6 @@ _WELL_FILLED = 5
 class Shift:
     psi: Floats
     psi_beyond_noise: Floats
-    """PSI less what two samples of these sizes show by chance."""
     jensen_shannon: Floats
     """The divergence in bits, from 0 to 1: the square of the distance of that name."""
     p_value: Floats
@@ -25,6 +24,14 @@ class Shift:
 
 def shift(reference: Ints, current: Ints) -> Shift:
     reference, current = np.broadcast_arrays(reference, current)
+    before, now = reference / _rows(reference), current / _rows(current)
+    middle = (before + now) / 2
+    divergence = (special.rel_entr(before, middle) + special.rel_entr(now, middle)).sum(-1) / (2 * np.log(2))
+    return Shift(*stability_index(reference, current), np.maximum(divergence, 0), _p_value(reference, current))
+
+
+def stability_index(reference: Ints, current: Ints) -> tuple[Floats, Floats]:
+    """PSI, and PSI less what two samples of these sizes show by chance."""
     before_rows, now_rows = _rows(reference), _rows(current)
     before, now = reference / before_rows, current / now_rows
     # An empty bin counts as half a row, or as the other side's share where half a row would be more.
@@ -33,10 +40,7 @@ def shift(reference: Ints, current: Ints) -> Shift:
     used = reference + current > 0
     ratio = np.divide(filled_now, filled_before, out=np.ones(used.shape), where=used)
     psi = ((filled_now - filled_before) * np.log(ratio)).sum(-1)
-    noise = (used.sum(-1) - 1) * (1 / before_rows + 1 / now_rows)[..., 0]
-    middle = (before + now) / 2
-    divergence = (special.rel_entr(before, middle) + special.rel_entr(now, middle)).sum(-1) / (2 * np.log(2))
-    return Shift(psi, psi - noise, np.maximum(divergence, 0), _p_value(reference, current))
+    return psi, psi - (used.sum(-1) - 1) * (1 / before_rows + 1 / now_rows)[..., 0]
 
 
 def binned_ks(reference: Ints, current: Ints) -> float:

@@ -50,7 +50,9 @@ def _store(workspace: Workspace, key: records.RunKey, night: Night) -> str:
         if raced := records.stored_run(View(batch.connection), key):
             return raced
         if isinstance(night.reference, Reference) and night.reference.origin == "chosen":
-            records.freeze_reference(batch, day_of(night.reference.first), day_of(night.reference.last))
+            records.freeze_reference(
+                batch, day_of(night.reference.first), day_of(night.reference.last), key.business_day
+            )
         result = STORED.dump_json(night).decode()
         records.store_run(batch, key, night.position, result)
     return result
@@ -65,14 +67,17 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         drift = _stale_drift(drift, applications_feed)
     by_vintage, rolls = vintages(book, reference), roll_rates(book)
     ranking, calibrated = discrimination(book, reference), calibration(book)
+    on_outcomes: tuple[Check, ...]
     on_outcomes = (*by_vintage.checks, *rolls.checks, ranking.check, calibrated.check, rates.override_outcomes)
+    coverage = health.coverage(book)
+    on_outcomes = tuple(_unless_stale(_unless_stale(check, performance_feed), coverage) for check in on_outcomes)
     checks = (
         applications_feed,
         performance_feed,
         _unless_stale(health.volume(book), applications_feed),
-        health.coverage(book),
+        coverage,
         *health.unmatched(book),
-        *(_unless_stale(check, performance_feed) for check in on_outcomes),
+        *on_outcomes,
         *(_unless_stale(check, applications_feed) for check in rates.checks),
         *drift.checks,
     )
@@ -105,9 +110,10 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
 
 
 def _unless_stale(check: Check, feed: Check) -> Check:
-    """Old data can still show a problem, but it cannot show that there is none."""
+    """Old or partial data can still show a problem, but it cannot show that there is none."""
     if feed.status == "fail" and check.status == "pass":
-        return replace(check, status="insufficient", message=f"Not judged: the {feed.subject} feed has stopped.")
+        why = f"the {feed.subject} feed has stopped" if feed.monitor == "freshness" else "too many loans lack a record"
+        return replace(check, status="insufficient", message=f"Not judged: {why}.")
     return check
 
 

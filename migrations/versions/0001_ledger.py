@@ -30,7 +30,7 @@ OTHERS = {
     "withdrawals": "import_batch:whole",
     "repeats": "kind:text cells:bytes",
     "settings": "content:text",
-    "reference_periods": "first_day:whole last_day:whole",
+    "reference_periods": "first_day:whole last_day:whole chosen_on:whole",
     "runs": "kind:text business_day:whole position:whole inputs_position:whole seed:whole "
     "code_version:text result:text",
 }

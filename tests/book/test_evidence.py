@@ -102,3 +102,11 @@ def test_scores_of_an_earlier_version_stay_out_of_the_bands(new_lender):
 def test_without_an_outcome_definition_nothing_is_claimed(new_lender):
     found = evidence(new_lender(""), funded(10, 700, 0))
     assert (found.approved.bad_rate, "[outcome]" in found.approved.note) == (None, True)
+
+
+def test_applicants_whose_chance_was_too_small_to_fund_anyone_stay_unidentified(new_lender):
+    often, never = {"approval_probability": 0.3}, {"approval_probability": 0.001}
+    found = evidence(
+        new_lender(BANDED), funded(60, 650, 0, **often), declined(140, 650, **often), declined(200, 600, **never)
+    )
+    assert (found.declined.support, found.declined.high > 0.5) == ("unidentified", True)

@@ -95,6 +95,7 @@ def test_a_sale_censors_and_a_payoff_competes(lender):
         closed(30, "open", None),
     )
     assert found.bad_rate == pytest.approx(0.1 + 0.8 * 10 / 40)
+    assert found.low < 0.2 < 0.6 < found.high
 
 
 @pytest.mark.parametrize(("lost", "support"), [(10, "observed"), (50, "unidentified")])
@@ -111,7 +112,7 @@ def test_loans_with_no_record_widen_the_interval_and_then_void_it(lender, lost, 
 def test_a_snapshot_without_closing_dates_says_nothing_of_a_past_date(lender):
     found = approved(
         lender,
-        loans(60, "2023-01-10", status="open", as_of="2026-01-01"),
+        loans(360, "2023-01-10", status="open", as_of="2026-01-01"),
         loans(40, "2023-01-10", status="charged_off", as_of="2026-01-01"),
         when="2024-06-30",
     )
@@ -142,6 +143,13 @@ def test_gaps_that_could_hide_a_cure_make_the_rate_a_lower_bound(lender, months,
     table = pd.DataFrame({"as_of": ends, "days_past_due": 0, "worst_days_past_due": worst})
     lender.import_data(table.assign(application_id="A", booked_at="2024-01-15"))
     assert lender.evidence().approved.lower_bound == lower_bound
+
+
+@pytest.mark.parametrize("not_yet", [{"bad": 0, "as_of": "2026-12-31"}, {}])
+def test_a_label_does_not_mature_a_vintage_that_is_plainly_young(lender, not_yet):
+    old = loans(9, "2024-01-10", bad=0), loans(1, "2024-01-10", bad=1)
+    found = approved(lender, *old, loans(50, "2026-08-10", **not_yet), loans(5, "2026-08-10", bad=1))
+    assert (found.matured, found.bad_rate) == (10, 0.1)
 
 
 def test_short_loans_age_in_days(new_lender):

@@ -156,3 +156,8 @@ def test_bad_arguments_are_refused(reference, current):
         drift(reference, current, segment="nope")
     with pytest.raises(Refused, match="appears twice"):
         drift(reference[["x", "x"]], current)
+
+
+def test_a_shift_in_a_mostly_missing_column_still_fails(reference, current):
+    before, now = (table.assign(x=table["x"].where(table.index % 10 < 3)) for table in (reference, current))
+    assert drift(before, now.assign(x=now["x"] + 0.5))["x"].status == "fail"

@@ -170,3 +170,51 @@ def test_checks_that_lack_their_inputs_say_so(new_lender, table, settings):
     night = lender.nightly()
     assert {each.subject for each in night.checks if each.status != "insufficient"} == {"applications", "approval"}
     assert ("[outcome]" in check(night, "performance", "vintages").message) == (not settings)
+
+
+def test_a_nearly_empty_servicer_file_fails_at_once_and_nothing_passes_on_it(table, night_of):
+    performance = monthly_performance(table, 5)
+    december = performance.index[performance["as_of"] == "2026-12-31"]
+    night = night_of(table, performance.drop(december[:-1]))
+    assert check(night, "coverage", "loans with no performance record").status == "fail"
+    assert "pass" not in {each.status for each in night.checks if each.monitor == "performance"}
+
+
+def test_loans_that_each_report_on_their_own_day_are_not_missing(table, night_of):
+    performance = monthly_performance(table, 5)
+    performance["as_of"] -= pd.to_timedelta(performance["application_id"].str[1:].astype(int) % 28, "D")
+    assert check(night_of(table, performance), "coverage", "loans with no performance record").status == "pass"
+
+
+def test_earlier_outages_do_not_excuse_a_new_one(lender):
+    table = applications(9, first="2026-03-01", last="2026-12-25", a_day=100)
+    out = table["applied_at"].between("2026-11-01", "2026-11-10") | table["applied_at"].between(
+        "2026-11-22", "2026-12-01"
+    )
+    lender.import_data(table[~out & (~since(table, "2026-12-19") | (table.index % 6 == 0))])
+    assert check(lender.nightly("2026-12-25"), "volume", "applications").status == "fail"
+    assert check(lender.nightly("2026-12-29"), "freshness", "applications").status == "fail"
+
+
+def test_rolls_do_not_pass_once_days_past_due_goes_blank(table, night_of):
+    performance = monthly_performance(table, 5)
+    performance["days_past_due"] = performance["days_past_due"].where(performance["as_of"] < "2026-07-01")
+    assert check(night_of(table, performance), "performance", "roll into delinquency").status == "insufficient"
+
+
+def test_selling_loans_as_they_fall_behind_does_not_look_like_low_risk(table, night_of):
+    performance = monthly_performance(table, 5)
+    truth = (performance.groupby("application_id")["days_past_due"].max() >= 60).mean()
+    performance = performance[performance["days_past_due"] < 55]
+    performance.loc[performance["days_past_due"] >= 24, "status"] = "sold"
+    night = night_of(table, performance)
+    assert night.evidence.approved.high > truth
+    assert check(night, "performance", "calibration").status == "insufficient"
+
+
+def test_bads_without_dates_do_not_condemn_the_pds(table, night_of):
+    loans = table[table["booked_at"] < "2025-06-01"]
+    lost = np.random.default_rng(2).random(len(loans)) < 3 * loans["pd"]
+    night = night_of(loans.assign(as_of="2026-12-31", status=np.where(lost, "charged_off", "open")))
+    assert check(night, "performance", "calibration").status == "insufficient"
+    assert night.evidence.approved.low < 0.01

@@ -50,12 +50,13 @@ def test_a_past_night_equals_one_on_a_ledger_that_ends_that_day(new_lender, tabl
 def test_a_pinned_position_recomputes_a_night_after_restatements_and_new_settings(any_lender, table):
     any_lender.import_data(table)
     first = any_lender.nightly()
+    html = Path(first.report).read_bytes()
     any_lender.import_data(table.assign(dti=table["dti"] + 9 * (table["applied_at"] > "2026-12-01")))
     edit_settings(any_lender, "660", "640")
     assert check(any_lender.nightly(), "drift", "dti").status == "fail"
     again = any_lender.nightly(position=first.position)
     assert replace(again, report=first.report) == first
-    assert Path(again.report).read_bytes() == Path(first.report).read_bytes()
+    assert Path(again.report).read_bytes() == html
 
 
 def test_the_reference_is_frozen_on_the_first_night_and_never_comes_from_the_future(lender, table):
@@ -63,8 +64,8 @@ def test_the_reference_is_frozen_on_the_first_night_and_never_comes_from_the_fut
     chosen = lender.nightly("2025-05-01").reference
     assert chosen.origin == "chosen"
     assert lender.nightly().reference == replace(chosen, origin="frozen")
-    early = lender.nightly("2025-03-01").reference
-    assert (early.origin, early.last < date(2025, 3, 1)) == ("provisional", True)
+    early = lender.nightly("2025-04-30").reference
+    assert (early.origin, early.last < date(2025, 4, 30)) == ("provisional", True)
     edit_settings(lender, "[score]", "[monitoring]\nreference = [2026-01-01, 2026-03-31]\n[score]")
     assert lender.nightly().reference.first == date(2026, 1, 1)
     assert check(lender.nightly("2026-02-01"), "drift", "dti").status == "insufficient"

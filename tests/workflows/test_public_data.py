@@ -40,7 +40,7 @@ def test_a_night_in_2011_does_not_depend_on_anything_later(public_data, new_lend
     closed = pd.to_datetime(other["last_pymnt_d"]) + pd.to_timedelta(
         150 * other["loan_status"].str.contains("Charged"), "D"
     )
-    later = closed > "2011-06-30"
+    later = ~(closed <= "2011-06-30")
     other.loc[later, ["loan_status", "last_pymnt_d", "total_pymnt"]] = "Charged Off", "2012-01-01", "0"
     nights = []
     for table in (book, other):
