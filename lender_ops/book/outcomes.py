@@ -74,8 +74,11 @@ class Outcomes:
         bads = int(np.count_nonzero(self.bad & self.matured & among))
         return self.is_lower_bound(among) or self._out_of_sight(among) > _TELLING_SHARE * max(bads, 1)
 
-    def may_be_overstated(self, among: Mask) -> bool:
-        return bool(self.undated_bads(among) > MOST_UNDATED * np.count_nonzero(self.bad & self.matured & among))
+    def share_too_late(self, among: Mask) -> float:
+        """The share of the counted bads that came after this age, if undated ones came evenly over their span."""
+        bad = self.bad & self.matured & among
+        earliest, latest = self.lives.bad_from[bad], self.lives.bad_by[bad]
+        return float((np.maximum(latest - self.age, 0) / (latest - earliest + 1)).sum() / max(bad.sum(), 1))
 
     def _out_of_sight(self, among: Mask) -> int:
         return int(np.count_nonzero(among & (self.untracked | (self.censored & self.lives.sold))))

@@ -65,7 +65,7 @@ def calibration(book: Book) -> Calibration:
     found = (_grade(labels[i], outcomes, among & (band == i), pd, correlation, each, each) for i in used)
     grades = tuple(grade for grade in found if isinstance(grade, Grade))
     matured = among & outcomes.matured
-    check = _check(overall, grades, outcomes.may_be_understated(among), outcomes.may_be_overstated(among))
+    check = _check(overall, grades, outcomes.may_be_understated(among), outcomes.share_too_late(among))
     if check.status == "insufficient":
         overall, *rest = (replace(grade, status="insufficient") for grade in (overall, *grades))
         grades = tuple(rest)
@@ -96,7 +96,7 @@ def _grade(
     return Grade(name, int(bads.trials), counted, pd, bads.estimate(), *independent, too_low, status)
 
 
-def _check(overall: Grade, grades: tuple[Grade, ...], may_be_understated: bool, may_be_overstated: bool) -> Check:
+def _check(overall: Grade, grades: tuple[Grade, ...], may_be_understated: bool, share_too_late: float) -> Check:
     alarms = [grade for grade in grades if grade.status in ("fail", "watch")]
     worst = min([overall, *alarms], key=lambda grade: GRAVEST_FIRST.index(grade.status))
     which = "loans" if worst is overall else f"loans in {worst.grade}"
@@ -105,7 +105,7 @@ def _check(overall: Grade, grades: tuple[Grade, ...], may_be_understated: bool, 
     status, too_low = worst.status, worst.bad_rate.value > worst.pd
     if status == "insufficient":
         message += "That is too few to test the PDs."
-    elif may_be_overstated and (status == "pass" or too_low):
+    elif worst.bad_rate.value * (1 - share_too_late) < MATERIAL_EXCESS * worst.pd <= worst.bad_rate.value:
         status = "insufficient"
         message += "Many of the bads have no date and may have come after the horizon, so the PDs are not judged."
     elif may_be_understated and (status == "pass" or not too_low):

@@ -214,7 +214,7 @@ def test_selling_loans_as_they_fall_behind_does_not_look_like_low_risk(table, ni
 
 def test_bads_without_dates_do_not_condemn_the_pds(table, night_of):
     loans = table[table["booked_at"] < "2025-06-01"]
-    lost = np.random.default_rng(2).random(len(loans)) < 3 * loans["pd"]
+    lost = np.random.default_rng(2).random(len(loans)) < 2.2 * loans["pd"]
     night = night_of(loans.assign(as_of="2026-12-31", status=np.where(lost, "charged_off", "open")))
     assert check(night, "performance", "calibration").status == "insufficient"
     assert night.evidence.approved.low < 0.01
