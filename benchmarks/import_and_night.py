@@ -92,7 +92,7 @@ def run_book(folder, title, writer, rows, days, seed, runs):
             path.unlink()
         found["bare insert"].append(measure("-c", _BARE_INSERT, folder / "tape.csv", folder / "bare.db"))
         if writer is _WRITE_PANEL:
-            measure(*command, "import", folder / "originations.csv")
+            found.setdefault("originations", []).append(measure(*command, "import", folder / "originations.csv"))
         found["import"].append(measure(*command, "import", folder / "tape.csv"))
         found["night"].append(measure(*command, "nightly", "--date", "2026-06-30"))
     seconds = {name: statistics.median(s for s, _ in each) for name, each in found.items()}
@@ -100,7 +100,7 @@ def run_book(folder, title, writer, rows, days, seed, runs):
     for name, each in found.items():
         print(f"  {name:12}{seconds[name]:7.2f} s{max(peak for _, peak in each):7.0f} MB")
     print(f"  import / bare insert {seconds['import'] / seconds['bare insert']:.2f}")
-    print(f"  night / import {seconds['night'] / seconds['import']:.2f}")
+    print(f"  night / importing the book {seconds['night'] / (seconds['import'] + seconds.get('originations', 0)):.2f}")
     print(f"  drift part {float(subprocess.check_output([sys.executable, '-c', _TIME_DRIFT, folder])):.2f} s")
     print(f"  report {(folder / 'out/nightly-2026-06-30.html').stat().st_size / 1000:.0f} kB", flush=True)
 
