@@ -14,6 +14,8 @@ from lender_ops.results import GRAVEST_FIRST, Check, Unknown
 if TYPE_CHECKING:
     from lender_ops.reporting.night import Change, Night
 
+_NAMED_COLUMNS = 4
+
 
 @cache
 def _templates() -> jinja2.Environment:
@@ -61,6 +63,10 @@ def subjects_by_message(checks: Sequence[Check]) -> dict[str, list[str]]:
     grouped = defaultdict(list)
     for check in checks:
         grouped[check.message].append(title(check))
+    for message, titles in grouped.items():
+        columns = [each for each in titles if each.startswith("Drift: ")]
+        if len(columns) > _NAMED_COLUMNS:
+            grouped[message] = [each for each in titles if each not in columns] + [f"Drift in {len(columns)} columns"]
     return grouped
 
 

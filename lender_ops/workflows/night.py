@@ -12,7 +12,8 @@ from lender_ops.ledger.view import View
 from lender_ops.monitors import health
 from lender_ops.monitors.calibration import calibration
 from lender_ops.monitors.discrimination import discrimination
-from lender_ops.monitors.drift import Drift, nightly_drift
+from lender_ops.monitors.doubt import unless_failing
+from lender_ops.monitors.drift import nightly_drift
 from lender_ops.monitors.outlook import outlook
 from lender_ops.monitors.periods import Reference, reference_for
 from lender_ops.monitors.rates import decision_rates
@@ -20,7 +21,7 @@ from lender_ops.monitors.rolls import roll_rates
 from lender_ops.monitors.vintages import vintages
 from lender_ops.reporting.night import STORED, Change, Night
 from lender_ops.reporting.pages import nightly_report
-from lender_ops.results import Check, gravest
+from lender_ops.results import gravest
 from lender_ops.settings import Settings
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
@@ -62,23 +63,18 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
     book = Book(view, settings, day)
     reference = reference_for(book, records.frozen_reference(view))
     applications_feed, performance_feed = (health.applications_freshness(book), health.performance_freshness(book))
-    drift, rates = nightly_drift(book, reference), decision_rates(book, reference)
-    if applications_feed.status == "fail":
-        drift = _stale_drift(drift, applications_feed)
-    by_vintage, rolls = vintages(book, reference), roll_rates(book)
-    ranking, calibrated = discrimination(book, reference), calibration(book)
-    on_outcomes: tuple[Check, ...]
-    on_outcomes = (*by_vintage.checks, *rolls.checks, ranking.check, calibrated.check, rates.override_outcomes)
-    coverage = health.coverage(book)
-    on_outcomes = tuple(_unless_stale(_unless_stale(check, performance_feed), coverage) for check in on_outcomes)
+    coverage, rates = health.coverage(book), decision_rates(book, reference)
+    volume, drift, rate_checks = unless_failing(
+        (health.volume(book), nightly_drift(book, reference), rates.checks), applications_feed
+    )
+    on_outcomes = vintages(book, reference), roll_rates(book), discrimination(book, reference), calibration(book)
+    (by_vintage, rolls, ranking, calibrated), overrides = unless_failing(
+        (on_outcomes, rates.override_outcomes), performance_feed, coverage
+    )
     checks = (
-        applications_feed,
-        performance_feed,
-        _unless_stale(health.volume(book), applications_feed),
-        coverage,
-        *health.unmatched(book),
-        *on_outcomes,
-        *(_unless_stale(check, applications_feed) for check in rates.checks),
+        *(applications_feed, performance_feed, volume, coverage, *health.unmatched(book)),
+        *(*by_vintage.checks, *rolls.checks, ranking.check, calibrated.check, overrides),
+        *rate_checks,
         *drift.checks,
     )
     previous = json.loads(records.run_before(view, _KIND, day) or "{}")  # another release may have stored it
@@ -94,7 +90,7 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         loans=len(book.start),
         reference=reference,
         drift=drift,
-        rates=rates,
+        rates=replace(rates, checks=rate_checks, override_outcomes=overrides),
         vintages=by_vintage,
         rolls=rolls,
         discrimination=ranking,
@@ -107,17 +103,3 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         head=view.hash,
         code_version=version,
     )
-
-
-def _unless_stale(check: Check, feed: Check) -> Check:
-    """Old or partial data can still show a problem, but it cannot show that there is none."""
-    if feed.status == "fail" and check.status == "pass":
-        why = f"the {feed.subject} feed has stopped" if feed.monitor == "freshness" else "too many loans lack a record"
-        return replace(check, status="insufficient", message=f"Not judged: {why}.")
-    return check
-
-
-def _stale_drift(drift: Drift, feed: Check) -> Drift:
-    checks = tuple(_unless_stale(check, feed) for check in drift.checks)
-    columns = tuple(replace(c, status="insufficient") if c.status == "pass" else c for c in drift.columns)
-    return replace(drift, status=gravest(check.status for check in checks), checks=checks, columns=columns)

@@ -64,6 +64,7 @@ def test_a_weekend_or_a_monthly_rhythm_is_not_a_stopped_feed(new_lender, table):
 def test_a_stopped_performance_feed_fails(table, night_of):
     night = night_of(table, monthly_performance(table, 5, last="2026-10-31"))
     assert check(night, "freshness", "performance").status == "fail"
+    assert {row.status for row in night.vintages.bad_rates + night.calibration.grades} == {"insufficient"}
     assert "pass" not in {each.status for each in night.checks if each.monitor == "performance"}
 
 
