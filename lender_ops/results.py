@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Protocol
 
 Status = Literal["pass", "watch", "fail", "insufficient"]
 GRAVEST_FIRST: tuple[Status, ...] = ("fail", "watch", "insufficient", "pass")
@@ -36,6 +36,16 @@ class Check:
 
     def showing(self, estimate: Estimate) -> "Check":
         return replace(self, value=estimate.value, low=estimate.low, high=estimate.high)
+
+
+class HasStatus(Protocol):
+    @property
+    def status(self) -> Status: ...
+
+
+def by_gravity(result: HasStatus) -> int:
+    """A sort key that puts the gravest first."""
+    return GRAVEST_FIRST.index(result.status)
 
 
 def gravest(statuses: Iterable[Status]) -> Status:

@@ -31,7 +31,6 @@ class Applications:
     segment: pa.ChunkedArray
     approved: Mask
     declined: Mask
-    decision_stated: Mask
     knocked_out: Mask
     override_stated: Mask
     override: Mask
@@ -88,7 +87,6 @@ def read_applications(
     kept_place = np.append(np.where(by_then, by_then.cumsum() - 1, -1), -2)
     facts, made = facts.filter(by_then), made[by_then]
     booked_day = floats(facts["booked_on"])
-    undecided = facts["decision"].is_null().to_numpy()
     turned_away = is_one_of(facts["decision"], "declined", "withdrawn")
     funded = (floats(facts["principal"]) > 0) | serviced[by_then]
     is_loan = (booked_day <= day) | (np.isnan(booked_day) & funded & ~turned_away)
@@ -113,7 +111,6 @@ def read_applications(
         below_cutoff=safety < (-np.inf if limit is None else limit),
         booked_day=np.where(is_loan, booked_day, np.nan),
         is_loan=is_loan,
-        decision_stated=~undecided,
         statement_ids=stated["id"],
         statement_owner=kept_place[owners[0]],
     )

@@ -46,7 +46,6 @@ class Book:
         self.bands = Bands.of(settings.score, self.applications.safety)
         self.band = self.bands.index(self.applications.safety)
         self.has_cutoff = cutoff(settings.score) is not None
-        self._outcomes: dict[int, Outcomes] = {}
 
     @cached_property
     def lives(self) -> Lives | Unknown:
@@ -58,10 +57,7 @@ class Book:
         """At the horizon, unless a younger age is given."""
         if isinstance(self.lives, Unknown):
             return self.lives
-        age = age or self.lives.horizon.length
-        if age not in self._outcomes:
-            self._outcomes[age] = Outcomes.at(self.lives, age)
-        return self._outcomes[age]
+        return Outcomes.at(self.lives, age or self.lives.horizon.length)
 
     def features(self, among: Mask) -> pa.Table:
         """The declared features of these applications. Only their rows are read, however long the history."""

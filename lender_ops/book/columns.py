@@ -32,6 +32,11 @@ def greatest(groups: Ints, values: Floats, size: int) -> Floats:
     return -least(groups, -values, size)
 
 
+def any_in(groups: Ints, rows: Mask, size: int) -> Mask:
+    """Whether each group has one of these rows."""
+    return np.bincount(groups[rows], minlength=size) > 0
+
+
 def only(where: Mask, values: Floats) -> Floats:
     return np.where(where, values, np.nan)
 

@@ -1,13 +1,14 @@
 """Each loan's history reduced to the ages at which things happened to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from lender_ops.book.calendar import Horizon, month_of
-from lender_ops.book.columns import greatest, least, only
+from lender_ops.book.columns import any_in, greatest, least, only
 from lender_ops.book.history import LONGEST_REPORTING_GAP, History
-from lender_ops.stats import Floats, Ints, Mask
+from lender_ops.stats import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Lives:
     censored: Mask
     """Sold while up to date, or reported on recently: it leaves our sight for reasons that are not its own."""
     labelled: Mask
+    outcomes_by_age: dict[int, Any] = field(default_factory=dict, repr=False)
+    """Kept by `Outcomes.at`, since most monitors ask for the same few ages."""
 
 
 def lives_of(history: History, start: Floats, horizon: Horizon, bad_days_past_due: int) -> Lives:
@@ -43,11 +46,11 @@ def lives_of(history: History, start: Floats, horizon: Horizon, bad_days_past_du
     stands = ~(history.as_of < greatest(loan, only(history.is_open, history.as_of), loans)[loan])
     paid, sold = history.paid_off & stands, history.sold & stands
     paid_day = least(loan, only(paid, history.day), loans)
-    paid_at = np.where(_any(loan, paid, loans), np.fmax(horizon.during(start, paid_day), 1), np.nan)
+    paid_at = np.where(any_in(loan, paid, loans), np.fmax(horizon.during(start, paid_day), 1), np.nan)
 
     alive = ~history.closed | (sold & ~vague_closing)
     seen_day = np.where(history.open_at_reach, history.reach, greatest(loan, only(alive, history.day), loans))
-    labelled = _any(loan, ~np.isnan(history.label), loans)
+    labelled = any_in(loan, ~np.isnan(history.label), loans)
     seen_to = np.fmax(horizon.completed(start, seen_day), np.where(labelled, horizon.length, 0))
 
     unwatched = long_gap | (np.isnan(history.days_past_due) & ~history.closed)
@@ -55,10 +58,10 @@ def lives_of(history: History, start: Floats, horizon: Horizon, bad_days_past_du
     gap_day = least(loan, only(unwatched & ~after_closing, history.previous_day), loans)
     worst_day = greatest(loan, only(~np.isnan(history.worst_days_past_due), history.day), loans)
     watched_to = np.nan_to_num(horizon.completed(start, np.fmax(gap_day, worst_day)))
-    has_gap = _any(loan, unwatched & ~after_closing, loans) & ~(worst_day >= greatest(loan, history.day, loans))
-    was_sold = _any(loan, sold, loans)
+    has_gap = any_in(loan, unwatched & ~after_closing, loans) & ~(worst_day >= greatest(loan, history.day, loans))
+    was_sold = any_in(loan, sold, loans)
     last_days = history.day >= seen_day[loan] - LONGEST_REPORTING_GAP
-    left_late = _any(loan, last_days & (history.days_past_due >= bad_days_past_due / 4), loans)
+    left_late = any_in(loan, last_days & (history.days_past_due >= bad_days_past_due / 4), loans)
     return Lives(
         horizon=horizon,
         vintage=month_of(start),
@@ -96,7 +99,3 @@ def _bad_ages(
         least(loan, np.nan_to_num(earliest, nan=1), len(start)),
         least(loan, np.nan_to_num(latest, nan=never), len(start)),
     )
-
-
-def _any(loan: Ints, rows: Mask, loans: int) -> Mask:
-    return np.bincount(loan[rows], minlength=loans) > 0

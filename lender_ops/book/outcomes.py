@@ -33,6 +33,13 @@ class Outcomes:
 
     @classmethod
     def at(cls, lives: Lives, age: int) -> "Outcomes":
+        if age not in lives.outcomes_by_age:
+            lives.outcomes_by_age[age] = cls._judged(lives, age)
+        found: Outcomes = lives.outcomes_by_age[age]
+        return found
+
+    @classmethod
+    def _judged(cls, lives: Lives, age: int) -> "Outcomes":
         bad = lives.bad_from <= age
         known = ~np.isnan(lives.bad_from) | ~np.isnan(lives.paid_at) | (lives.seen_to >= age)
         vintage = np.nan_to_num(lives.vintage - np.fmin.reduce(lives.vintage, initial=np.inf) + 1).astype(int)

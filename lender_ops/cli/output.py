@@ -14,7 +14,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from lender_ops.results import GRAVEST_FIRST, Check, Unknown
+from lender_ops.results import GRAVEST_FIRST, Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
     from lender_ops.experiments.evidence import Evidence
@@ -172,7 +172,7 @@ class Output:
             self._console.print(_plain(line, style), soft_wrap=True)
 
     def _checks(self, checks: Sequence[Check]) -> None:
-        ordered = sorted(checks, key=lambda check: GRAVEST_FIRST.index(check.status))
+        ordered = sorted(checks, key=by_gravity)
         self._table(
             ["Status", "Monitor", "Subject", "Finding"], ([c.status, c.monitor, c.subject, c.message] for c in ordered)
         )

@@ -30,8 +30,8 @@ class Conventions:
             and each.column.type in (*NUMERIC, "date", "moment")
             and each.column.name not in mapping.formats
         ]
-        self._evidence = self._gather([first.cells.slice(0, _FIRST_LOOK_ROWS)])
         self._first = first.cells.slice(0, _FIRST_LOOK_ROWS)
+        self._evidence = self._gather([self._first])
         self._searched = False
         self._recorded = _recorded(source, first)
 

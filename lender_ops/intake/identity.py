@@ -89,7 +89,8 @@ def _refuse_rows_that_are_not_loans(rows: pa.Table, source: str) -> None:
 
 def refuse_lookalikes(view: View, spool: Spool, source: str) -> None:
     """Generated ids match neither real ones nor those of a re-saved file, and the book would silently double."""
-    names = [name for name in _LOOKS if name in next(iter(spool)).column_names]
+    available = next(iter(spool)).column_names
+    names = [name for name in _LOOKS if name in available]
     if "applied_on" not in names or len(names) < 2:
         return
     stated = pa.concat_tables(piece.select(["application_id", *names]) for piece in spool)

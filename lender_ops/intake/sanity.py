@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lender_ops.book import scale
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import floats, is_one_of, places
+from lender_ops.book.columns import any_in, floats, is_one_of, places
 from lender_ops.intake.maps import Bound
 from lender_ops.ledger import merging
 from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE
@@ -72,8 +72,8 @@ def score_direction(view: View, settings: Settings, ids: pa.ChunkedArray) -> Ite
     threshold = settings.outcome.bad_days_past_due if settings.outcome else _USUAL_BAD_DAYS
     late = np.fmax(floats(rows["days_past_due"]), floats(rows["worst_days_past_due"])) >= threshold
     went_bad = late | is_one_of(rows["status"], "charged_off") | (floats(rows["bad"]) == 1)
-    bad = np.bincount(owner[went_bad & (owner >= 0)], minlength=len(scored)) > 0
-    sold = np.bincount(owner[is_one_of(rows["status"], "sold") & (owner >= 0)], minlength=len(scored)) > 0
+    bad = any_in(owner, went_bad & (owner >= 0), len(scored))
+    sold = any_in(owner, is_one_of(rows["status"], "sold") & (owner >= 0), len(scored))
     safety = np.where(sold & ~bad, np.nan, scale.safety(settings.score, scored))
     found = ranking(-safety[~np.isnan(safety)], bad[~np.isnan(safety)])
     if not isinstance(found, Unknown) and found.auc.high < 0.5:

@@ -14,6 +14,7 @@ from lender_ops.errors import Refused
 from lender_ops.intake import identity
 from lender_ops.intake.columns import columns_for
 from lender_ops.intake.conventions import Conventions
+from lender_ops.intake.dates import MICROSECONDS_A_DAY
 from lender_ops.intake.maps import Bound, Map, bind
 from lender_ops.intake.parsing import ColumnParser, Parser
 from lender_ops.intake.problems import Problems
@@ -163,7 +164,7 @@ class Stager:
         if column.type == "money":
             shown = [f"{value / self._settings.minor_units:.15g}" for value in shown]
         elif column.type in ("date", "moment"):
-            shown = [date_of(value if name == column.stored else value // 86_400_000_000) for value in shown]
+            shown = [date_of(value if name == column.stored else value // MICROSECONDS_A_DAY) for value in shown]
         first = piece[_ID][int(places[0])].as_py()
         others = piece[_ROW].filter(pc.equal(piece[_ID], first)).to_pylist()
         self._problems.add(

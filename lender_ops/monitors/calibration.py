@@ -10,7 +10,7 @@ from lender_ops.monitors.maturity import latest_year
 from lender_ops.monitors.periods import nightly_error_rate
 from lender_ops.monitors.rates import MATERIAL_EXCESS
 from lender_ops.monitors.wording import cannot_judge, percent
-from lender_ops.results import GRAVEST_FIRST, Check, Estimate, Status, Unknown, verdict
+from lender_ops.results import Check, Estimate, Status, Unknown, by_gravity, verdict
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats import calibration as tests
 
@@ -98,7 +98,7 @@ def _grade(
 
 def _check(overall: Grade, grades: tuple[Grade, ...], may_be_understated: bool, share_too_late: float) -> Check:
     alarms = [grade for grade in grades if grade.status in ("fail", "watch")]
-    worst = min([overall, *alarms], key=lambda grade: GRAVEST_FIRST.index(grade.status))
+    worst = min([overall, *alarms], key=by_gravity)
     which = "loans" if worst is overall else f"loans in {worst.grade}"
     observed, predicted = percent(worst.bad_rate.value), percent(worst.pd)
     message = f"{worst.loans:,} matured {which} are {observed} bad, against a PD of {predicted}. "

@@ -15,7 +15,7 @@ from lender_ops.monitors.baseline import Baseline, Comparison, PairChange, Value
 from lender_ops.monitors.periods import MIN_ROWS, Reference
 from lender_ops.monitors.score_move import ScoreMove, score_move
 from lender_ops.monitors.wording import cannot_judge, last_nights, percent
-from lender_ops.results import GRAVEST_FIRST, Check, Status, Unknown, gravest
+from lender_ops.results import Check, Status, Unknown, by_gravity, gravest
 from lender_ops.stats import Codes, Floats, Mask
 
 JOINT = "joint_drift", "correlations"
@@ -145,7 +145,7 @@ def judge(
         name = baseline.names[place]
         alarms = [each.status for each in segments if each.status in ("watch", "fail")]
         status = "insufficient" if baseline.is_empty(place) else gravest([overall.status, *alarms])
-        segments.sort(key=lambda each: (GRAVEST_FIRST.index(each.status), -each.psi))
+        segments.sort(key=lambda each: (by_gravity(each), -each.psi))
         columns.append(ColumnDrift(name, status, overall, tuple(segments), (new_categories or {}).get(name, ())))
         checks.append(_check(columns[-1], baseline.is_empty(place), move))
     windows = [codes] if nights_ago is None else [codes, codes[:, nights_ago < nights[-2]]]

@@ -4,7 +4,7 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.book.calendar import date_of, month_name, month_of
-from lender_ops.book.columns import greatest
+from lender_ops.book.columns import any_in, greatest
 from lender_ops.book.history import LONGEST_REPORTING_GAP, History
 from lender_ops.monitors.periods import nightly_error_rate
 from lender_ops.monitors.wording import cannot_judge, percent
@@ -93,7 +93,7 @@ def coverage(book: Book) -> Check:
     due = recorded | ~(book.day - book.start <= allowed)
     if not due.any():
         return cannot_judge("coverage", subject, "no loan is old enough to be due one")
-    finished = np.bincount(history.loan[history.closed | ~np.isnan(history.label)], minlength=loans) > 0
+    finished = any_in(history.loan, history.closed | ~np.isnan(history.label), loans)
     never = int((due & ~recorded).sum())
     dropped = int((~finished & _missed_a_report(history, loans)).sum())
     share = (never + dropped) / due.sum()

@@ -18,7 +18,9 @@ def oldest_outcomes(book: Book) -> Outcomes | Unknown:
     if isinstance(full, Unknown):
         return full
     horizon = full.lives.horizon
-    younger = [age for age in _YOUNGER_AGES[horizon.unit] if age < horizon.length and timing_is_known(full.lives)]
+    younger = (
+        [age for age in _YOUNGER_AGES[horizon.unit] if age < horizon.length] if timing_is_known(full.lives) else []
+    )
     usable = [
         found
         for found in map(book.outcomes, (horizon.length, *younger))

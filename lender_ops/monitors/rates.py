@@ -9,7 +9,7 @@ from lender_ops.book.calendar import month_name, month_of
 from lender_ops.monitors import periods
 from lender_ops.monitors.periods import MIN_ROWS, Reference
 from lender_ops.monitors.wording import cannot_judge, percent
-from lender_ops.results import Check, Unknown, verdict
+from lender_ops.results import Check, Unknown, by_gravity, verdict
 from lender_ops.stats import Mask
 from lender_ops.stats.calibration import binomial_p
 from lender_ops.stats.ranking import MIN_OF_EACH
@@ -104,7 +104,7 @@ def _check(book: Book, rate: _Rate, reference: Reference | Unknown) -> Check:
         checks.append(Check("rates", rate.name, status, message).showing(now.estimate()))
     if not checks:
         return cannot_judge("rates", rate.name, f"the reference and the latest nights each need {MIN_ROWS} cases")
-    return min(checks, key=lambda check: ("fail", "watch", "pass").index(check.status))
+    return min(checks, key=by_gravity)
 
 
 def _override_outcomes(book: Book) -> Check:

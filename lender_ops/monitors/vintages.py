@@ -7,11 +7,11 @@ import numpy as np
 from lender_ops.book.book import Book
 from lender_ops.book.calendar import month_name
 from lender_ops.book.lives import Lives, lives_of
-from lender_ops.book.outcomes import Outcomes, incidence, timing_is_known
+from lender_ops.book.outcomes import MOST_UNTRACKED, Outcomes, incidence, timing_is_known
 from lender_ops.monitors.periods import Reference, nightly_error_rate
 from lender_ops.monitors.rates import MATERIAL_EXCESS
 from lender_ops.monitors.wording import cannot_judge, percent
-from lender_ops.results import GRAVEST_FIRST, Check, Estimate, Status, Unknown, verdict
+from lender_ops.results import Check, Estimate, Status, Unknown, by_gravity, verdict
 from lender_ops.stats import Mask
 from lender_ops.stats.shares import chance_of_rise
 
@@ -76,7 +76,7 @@ def vintages(book: Book, reference: Reference | Unknown) -> Vintages:
         return Vintages(_not_judged(reference).checks, curves)
     baseline, later = (mask[book.loans] & followed for mask in (reference.holds(book), reference.precedes(book)))
     groups = latest_vintages(lives, later, _COMPARED)
-    ages = {name: int(min(lives.age[among].min(), lives.horizon.length)) for name, among in groups.items()}
+    ages = {name: _common_age(lives, among) for name, among in groups.items()}
     bad_rates = _compare(book, lives, groups, ages, baseline)
     early, early_check = _early_delinquency(book, lives, baseline, later)
     return Vintages(
@@ -88,10 +88,14 @@ def vintages(book: Book, reference: Reference | Unknown) -> Vintages:
     )
 
 
+def _common_age(lives: Lives, among: Mask) -> int:
+    return int(min(lives.age[among].min(), lives.horizon.length))
+
+
 def _curve(lives: Lives, name: str, among: Mask) -> Curve:
-    ages = int(min(lives.age[among].min(), lives.horizon.length))
+    ages = _common_age(lives, among)
     tracked = among & ~Outcomes.at(lives, ages).untracked
-    curve = incidence(lives, tracked, ages) if tracked.sum() >= 0.8 * among.sum() else np.zeros(1)
+    curve = incidence(lives, tracked, ages) if tracked.sum() >= (1 - MOST_UNTRACKED) * among.sum() else np.zeros(1)
     return Curve(name, int(among.sum()), tuple(curve.round(6).tolist()))
 
 
@@ -116,17 +120,17 @@ def _compare(
     book: Book, lives: Lives, groups: dict[str, Mask], ages: dict[str, int], baseline: Mask
 ) -> tuple[AtEqualAge, ...]:
     """No allowance is made for correlated defaults: a vintage that is worse for any reason is news."""
-    outcomes = {age: Outcomes.at(lives, age) for age in set(ages.values())}
     rows = []
     for name, among in groups.items():
-        now, before = outcomes[ages[name]].bads(among), outcomes[ages[name]].bads(baseline)
+        outcomes = Outcomes.at(lives, ages[name])
+        now, before = outcomes.bads(among), outcomes.bads(baseline)
         if isinstance(now, Unknown) or isinstance(before, Unknown):
             continue
         significant = chance_of_rise(now, before) < nightly_error_rate(book) / len(groups)
         status = verdict(significant, now.rate >= MATERIAL_EXCESS * before.rate)
         if not significant and before.rate * min(now.trials, before.trials) < _FEWEST_EVENTS:
             status = "insufficient"
-        segment = _segment_at_fault(book, outcomes[ages[name]], among, before.rate) if significant else None
+        segment = _segment_at_fault(book, outcomes, among, before.rate) if significant else None
         rows.append(AtEqualAge(name, ages[name], round(now.trials), now.estimate(), before.rate, status, segment))
     return tuple(rows)
 
@@ -146,7 +150,7 @@ def _check(lives: Lives, subject: str, rows: tuple[AtEqualAge, ...], state: str)
     judged = [row for row in reversed(rows) if row.status != "insufficient"]
     if not judged:
         return cannot_judge("performance", subject, "no vintage after the reference is old and large enough yet")
-    worst = min(judged, key=lambda row: GRAVEST_FIRST.index(row.status))
+    worst = min(judged, key=by_gravity)
     message = (
         f"Of the loans booked in {worst.vintage}, {percent(worst.rate.value)} had {state} by "
         f"{lives.horizon.describe(worst.age)}, against {percent(worst.reference_rate)} of the reference at that age. "

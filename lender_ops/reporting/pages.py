@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from lender_ops.bundled import bundled
-from lender_ops.results import GRAVEST_FIRST, Check, Unknown
+from lender_ops.results import Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
     from lender_ops.reporting.night import Change, Night
@@ -44,14 +44,14 @@ def nightly_report(night: "Night") -> str:
     from lender_ops.monitors.rolls import STAGES
     from lender_ops.reporting import charts
 
-    checks = sorted(night.checks, key=lambda check: GRAVEST_FIRST.index(check.status))
+    checks = sorted(night.checks, key=by_gravity)
     outcome = night.settings.outcome
     return render(
         "nightly.html",
         night=night,
         checks=checks,
         not_judged=subjects_by_message([check for check in checks if check.status == "insufficient"]),
-        columns=sorted(night.drift.columns, key=lambda c: (GRAVEST_FIRST.index(c.status), -c.gravest.psi)),
+        columns=sorted(night.drift.columns, key=lambda c: (by_gravity(c), -c.gravest.psi)),
         unit="days" if outcome and outcome.horizon_days else "months",
         stages=STAGES,
         charts=charts,
