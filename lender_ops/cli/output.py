@@ -52,6 +52,8 @@ class Output:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
         self._checks(demo.found)
+        self._evidence(demo.evidence)
+        self._say("", demo.undone)
         self._say(f"The ledger {'verifies' if demo.verified else 'does NOT verify'}.", "")
         self._say(f"Report before the problems: {demo.reports[0]}", f"Latest report:              {demo.reports[-1]}")
         self.failed = not demo.verified
@@ -130,6 +132,9 @@ class Output:
 
     def evidence(self, evidence: "Evidence") -> None:
         self._begin(evidence)
+        self._evidence(evidence)
+
+    def _evidence(self, evidence: "Evidence") -> None:
         self._say(f"Evidence at {evidence.date}" + (f", bad within {evidence.horizon}" if evidence.horizon else ""))
         groups = (*evidence.bands, evidence.approved, evidence.declined)
         rows = (

@@ -24,6 +24,8 @@ def test_the_demo_finds_what_it_planted_and_never_touches_a_real_ledger(tmp_path
     monkeypatch.setenv("LENDER_OPS_DATABASE_URL", "not even a URL")
     code, demo = run("--now", "2027-03-10", "demo", tmp_path / "demo", "--json")
     assert (code, demo["verified"]) == (0, True)
+    assert "overwrote 500 scores" in demo["undone"]
+    assert demo["evidence"]["declined"]["support"] == "unidentified"
     assert {"income", "dti", "vintages"} <= {check["subject"] for check in demo["found"] if check["status"] == "fail"}
     quiet, latest = (Path(report).read_text("utf-8") for report in demo["reports"])
     assert "No check is failing" in quiet
