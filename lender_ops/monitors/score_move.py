@@ -27,7 +27,8 @@ class ScoreMove:
     @property
     def main_causes(self) -> list[str]:
         """Up to two columns, and none unless the stand-in fits and they account for half of the change."""
-        if self.fit < 0.5:
+        parts_cancel = abs(self.change) < max(map(abs, self.by_column.values())) / 2
+        if self.fit < 0.5 or parts_cancel:
             return []
         causes = {n: part for n, part in self.by_column.items() if part * self.change > 0.2 * self.change**2}
         named = list(causes)[:2]

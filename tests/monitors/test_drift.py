@@ -149,6 +149,8 @@ def test_the_columns_that_moved_the_score_are_named(reference, current):
     move = drift(before, now, score="score").score_move
     assert move.main_causes == ["children"]
     assert move.by_column["children"] == pytest.approx(-7.5, abs=0.5)
+    offset = now.assign(x=now["x"] + 0.35, score=now["score"] + 7)
+    assert drift(before, offset, score="score").score_move.main_causes == []
 
 
 def test_bad_arguments_are_refused(reference, current):
