@@ -59,7 +59,7 @@ import sys, time
 from datetime import date
 from pathlib import Path
 from lender_ops.book.book import Book
-from lender_ops.book.calendar import day_of
+from lender_ops.moments import day_of
 from lender_ops.monitors.drift import nightly_drift
 from lender_ops.monitors.periods import reference_for
 from lender_ops.workflows.workspace import Workspace

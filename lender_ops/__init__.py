@@ -1,19 +1,20 @@
-"""A ledger, nightly monitors and an evidence map for a lender's credit policy."""
+"""Credit decisions, randomized approvals under a hard cap, and nightly monitors on a sealed ledger."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lender_ops.errors import Refused
+from lender_ops.errors import Busy, Conflict, Refused
 
 if TYPE_CHECKING:
+    from lender_ops.client import Client
     from lender_ops.monitors.drift import drift
     from lender_ops.results import Unknown
     from lender_ops.workflows.lender import Lender
 
-__all__ = ["Lender", "Refused", "Unknown", "drift"]
+__all__ = ["Busy", "Client", "Conflict", "Lender", "Refused", "Unknown", "drift"]
 
 # Loaded on first use, so that the command line starts without pandas.
-_HOMES = {"Lender": "workflows.lender", "Unknown": "results", "drift": "monitors.drift"}
+_HOMES = {"Client": "client", "Lender": "workflows.lender", "Unknown": "results", "drift": "monitors.drift"}
 
 
 def __getattr__(name: str) -> Any:

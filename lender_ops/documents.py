@@ -1,9 +1,11 @@
-"""The TOML files that people write: settings, maps and scenarios."""
+"""What people and their programs write: settings, maps, plans, scenarios and requests."""
 
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +13,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lender_ops.errors import Refused
 
+NO_ID = ("null", "nan", "none", "n/a", "#n/a", "\\n")
+_TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|dict\[.*")
+_SHOWN, _MOST_FAULTS = 80, 10
 
+
+@lru_cache(maxsize=8_192)
 def name_key(name: str) -> str:
     """What two spellings of one name share: "Applied At " and "applied_at" have the same key."""
     return re.sub(r"[\s_.\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -24,31 +31,51 @@ class Document(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        try:
-            content = tomllib.loads(unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise Refused(f"{path} cannot be read: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise Refused(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from error
-        except tomllib.TOMLDecodeError as error:
-            raise Refused(f"{path} is not valid TOML: {error}.") from error
-        return cls.check(content, str(path))
+        return cls.check(read_toml(path), str(path))
 
     @classmethod
     def check(cls, content: Mapping[str, Any], origin: str) -> Self:
-        try:
+        with explained(origin):
             return cls.model_validate(content)
-        except ValidationError as error:
-            raise Refused("\n".join(f"{origin}: {_explain(fault)}" for fault in error.errors())) from error
 
 
-def _explain(fault: Mapping[str, Any]) -> str:
-    where = ".".join(str(part) for part in fault["loc"])
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise Refused(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise Refused(f"{path} is not valid TOML: {error}.") from error
+
+
+@contextmanager
+def explained(origin: str) -> Iterator[None]:
+    """Turns pydantic's faults into a refusal that names each one."""
+    try:
+        yield
+    except ValidationError as error:
+        faults: dict[str, str] = {}
+        for fault in error.errors():  # a value that fits none of several types is one fault
+            where = ".".join(str(part)[:_SHOWN] for part in fault["loc"] if not _TYPE_NAME.fullmatch(str(part)))
+            faults.setdefault(where, f"{origin}: {_explain(where, fault)}")
+        message = "\n".join(list(faults.values())[:_MOST_FAULTS])
+        raise Refused(message.encode(errors="replace").decode()) from error
+
+
+def _explain(where: str, fault: Mapping[str, Any]) -> str:
     match fault["type"]:
         case "extra_forbidden":
-            return f"{where} is not a known key. Check its spelling and the [table] it stands under."
+            return f"{where} is not a known key. Check its spelling, and what it stands under."
         case "missing":
             return f"{where} is required."
         case "value_error":
             return f"{where}{': ' if where else ''}{fault['ctx']['error']}"
-    return f"{where} = {fault['input']!r}: {fault['msg']}."
+        case "json_invalid":
+            return f"it is not valid JSON ({fault['ctx']['error']})."
+        case "model_type" if not where:
+            return "it must be an object, with a name for each value."
+        case "string_pattern_mismatch" if "x00" in fault["ctx"]["pattern"]:
+            return f"{where} holds a control character."
+    return f"{where} = {repr(fault['input'])[:_SHOWN]}: {fault['msg']}."

@@ -1,6 +1,7 @@
 """The workspace's `lender-ops.toml`."""
 
 from datetime import date
+from math import copysign
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
@@ -9,6 +10,9 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from lender_ops.documents import Document, name_key
 
 MAX_FEATURES = 1_000
+MOST_MONEY = 1e12
+HALF_A_MINOR_UNIT = 0.500001
+"""Half a cent rounds up, and 1.005 is half a cent though its nearest float is a little less."""
 _OUTCOME_COLUMNS = ("decision", "as_of", "status_at", "days_past_due", "worst_days_past_due", "bad", "bad_at")
 _MINOR_DIGITS = {
     **dict.fromkeys(["BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"], 0),
@@ -21,12 +25,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(gt=0, strict=True)]
 
 
-def _lower_case(word: Any) -> Any:
+def lower_case(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
 class Score(Document):
-    higher_is: Annotated[Literal["safer", "riskier"] | None, BeforeValidator(_lower_case)] = None
+    higher_is: Annotated[Literal["safer", "riskier"] | None, BeforeValidator(lower_case)] = None
     grades: tuple[Label, ...] = ()
     cutoff: float | str | None = None
     bands: tuple[float | str, ...] = Field(default=(), max_length=100)
@@ -54,6 +58,18 @@ class Score(Document):
         if isinstance(mark, str):
             raise ValueError(f"{mark!r} is text. Write the score as a number, without quotes.")
         return mark if self.higher_is == "safer" else -mark
+
+    def written(self, safety: float) -> str:
+        """The score or grade that has this safety."""
+        return self.grades[-int(safety)] if self.grades else f"{self.safety(safety) + 0.0:.10g}"
+
+    @property
+    def written_cutoff(self) -> str:
+        assert self.cutoff is not None
+        return self.written(self.safety(self.cutoff))
+
+    def has_the_scale_of(self, other: "Score") -> bool:
+        return (self.higher_is, self.grades) == (other.higher_is, other.grades)
 
 
 class Outcome(Document):
@@ -145,6 +161,13 @@ class Settings(Document):
     def minor_units(self) -> int:
         """How many of the currency's smallest units make one."""
         return int(10 ** _MINOR_DIGITS.get(self.currency, 2))
+
+    def in_minor_units(self, amount: float) -> int:
+        return int(amount * self.minor_units + copysign(HALF_A_MINOR_UNIT, amount))
+
+    def money(self, minor_units: float) -> str:
+        digits = _MINOR_DIGITS.get(self.currency, 2) if round(minor_units) % self.minor_units else 0
+        return f"{self.currency} {minor_units / self.minor_units:,.{digits}f}"
 
     @property
     def feature_types(self) -> dict[str, Literal["number", "text"]]:

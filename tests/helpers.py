@@ -6,9 +6,9 @@ import pandas as pd
 from scipy import special
 
 from lender_ops.book.book import Book
-from lender_ops.book.calendar import day_of
-from lender_ops.intake.columns import columns_for
+from lender_ops.ledger.columns import columns_for
 from lender_ops.ledger.protected import ALL_KINDS
+from lender_ops.moments import day_of
 
 
 def rows(text):

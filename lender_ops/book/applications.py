@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from lender_ops.book import scale
 from lender_ops.book.columns import floats, is_one_of, last_day, places
+from lender_ops.book.cutoffs import Cutoffs
+from lender_ops.book.draws import Draws
 from lender_ops.ledger import merging
+from lender_ops.ledger.columns import NO_KNOCKOUT
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, DECISION
 from lender_ops.ledger.view import View
-from lender_ops.settings import Score
 from lender_ops.stats import Floats, Ints, Mask
-
-NO_KNOCKOUT = "none"
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Applications:
     plain_score: Floats
     """The score as the lender writes it, of any version. A grade is its place in the list, from 0."""
     score_version: pa.ChunkedArray
+    version_in_force: str | None
     safety: Floats
     """Higher is safer. NaN without a score of the version in force, since versions do not share a scale."""
     pd: Floats
@@ -35,6 +36,9 @@ class Applications:
     override_stated: Mask
     override: Mask
     probability: Floats
+    fell_back: Mask
+    """Decided by the lender's own cutoff, because our answer did not reach it."""
+    draws: Draws
     below_cutoff: Mask
     booked_day: Floats
     is_loan: Mask
@@ -47,7 +51,9 @@ class Applications:
 
     @property
     def randomized(self) -> Mask:
-        return (self.probability > 0) & (self.probability < 1) & ~self.override
+        by_chance = self.probability < 1
+        by_chance[self.draws.application] = True  # a lottery that takes everyone picks nobody by hand
+        return by_chance & (self.probability > 0) & ~self.override
 
     @property
     def hand_picked(self) -> Mask:
@@ -59,14 +65,15 @@ class Applications:
 
 
 def read_applications(
-    view: View, score: Score | None, day: int, serviced_ids: pa.ChunkedArray
+    view: View, cutoffs: Cutoffs, day: int, serviced_ids: pa.ChunkedArray, logged_draws: pa.Table
 ) -> tuple[Applications, Ints]:
     """Also returns the application of each of `serviced_ids`: -1 if it came after `day`, -2 if there is none."""
-    score_field = "grade" if score and score.grades else "score"
-    stated = view.statements(
-        APPLICATION, ["application_id", "applied_on", score_field, "score_version", "pd", "segment"]
+    score = cutoffs.latest
+    fields = ["grade" if score and score.grades else "score", *["applied_at"] * cutoffs.ever_moved]
+    stated = view.statements(APPLICATION, ["application_id", "applied_on", "score_version", "pd", "segment", *fields])
+    decided = view.statements(
+        DECISION, ["application_id", "decision", "knockout", "override", "approval_probability", "decided_by_fallback"]
     )
-    decided = view.statements(DECISION, ["application_id", "decision", "knockout", "override", "approval_probability"])
     booked = view.statements(BOOKING, ["application_id", "booked_on", "principal"])
     parts = (stated, decided, booked)
     every_id = pa.chunked_array([c for part in parts for c in part["application_id"].chunks], pa.string())
@@ -92,23 +99,36 @@ def read_applications(
     is_loan = (booked_day <= day) | (np.isnan(booked_day) & funded & ~turned_away)
     declined = is_one_of(facts["decision"], "declined")
     any_version = scale.safety(score, facts)
-    safety = np.where(_in_force(facts["score_version"], made), any_version, np.nan)
-    limit = scale.cutoff(score)
+    version = _in_force(facts["score_version"], made)
+    is_of_it = pc.equal(facts["score_version"], pa.scalar(version, pa.string())).fill_null(True).to_numpy()
+    safety = np.where(is_of_it, any_version, np.nan)
+    approved = is_one_of(facts["decision"], "approved") | is_loan
+    ids, fell_back = ids.filter(by_then), floats(facts["decided_by_fallback"]) == 1
+    # For a drawn application the log has the last word. A lender's export may call every winner an override.
+    draws, override = Draws.of(logged_draws, ids), (floats(facts["override"]) == 1) | (declined & is_loan)
+    probability = floats(facts["approval_probability"]).copy()
+    probability[draws.application] = draws.probability
+    probability[draws.corrected] = probability[fell_back] = np.nan
+    override[draws.application] = np.where(draws.won, declined[draws.application], approved[draws.application])
+    override[draws.application] &= ~fell_back[draws.application]
     applications = Applications(
-        ids=ids.filter(by_then),
+        ids=ids,
         day=made,
         plain_score=any_version if score and score.higher_is == "safer" else -any_version,
         score_version=facts["score_version"],
+        version_in_force=version,
         safety=safety,
         pd=floats(facts["pd"]),
         segment=facts["segment"],
-        approved=is_one_of(facts["decision"], "approved") | is_loan,
+        approved=approved,
         declined=declined & ~is_loan,
         knocked_out=pc.not_equal(facts["knockout"], NO_KNOCKOUT).fill_null(False).to_numpy(),
         override_stated=facts["override"].is_valid().to_numpy(),
-        override=(floats(facts["override"]) == 1) | (declined & is_loan),
-        probability=floats(facts["approval_probability"]),
-        below_cutoff=safety < (-np.inf if limit is None else limit),
+        override=override,
+        probability=probability,
+        fell_back=fell_back,
+        draws=draws,
+        below_cutoff=safety < cutoffs.faced(facts),
         booked_day=np.where(is_loan, booked_day, np.nan),
         is_loan=is_loan,
         statement_ids=stated["id"],
@@ -117,12 +137,11 @@ def read_applications(
     return applications, kept_place[serviced_owner]
 
 
-def _in_force(versions: pa.ChunkedArray, days: Floats) -> Mask:
+def _in_force(versions: pa.ChunkedArray, days: Floats) -> str | None:
     """The version in force is the commonest on the latest day that names one. No version counts as it too."""
     stated = versions.is_valid().to_numpy()
     if not stated.any():
-        return np.ones(len(days), bool)
+        return None
     latest = stated & ~(days < last_day(days[stated]))
     tally = pc.value_counts(versions.filter(latest))
-    current = tally.field("values")[int(tally.field("counts").to_numpy().argmax())]
-    return np.asarray(pc.equal(versions, current).fill_null(True).to_numpy())
+    return str(tally.field("values")[int(tally.field("counts").to_numpy().argmax())].as_py())

@@ -9,12 +9,15 @@ from lender_ops.book import history
 from lender_ops.book.applications import read_applications
 from lender_ops.book.calendar import Horizon
 from lender_ops.book.columns import floats
+from lender_ops.book.cutoffs import Cutoffs
 from lender_ops.book.lives import Lives, lives_of
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.scale import Bands, cutoff
-from lender_ops.ledger import merging
+from lender_ops.decisions.standing import Standing
+from lender_ops.ledger import log, merging
 from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE
 from lender_ops.ledger.view import View
+from lender_ops.moments import date_of, end_of
 from lender_ops.results import Unknown
 from lender_ops.settings import Settings
 from lender_ops.stats import Mask
@@ -27,11 +30,15 @@ class Book:
 
     def __init__(self, view: View, settings: Settings, day: int) -> None:
         self._view = view
+        self.position = view.position
         self.settings = settings
         self.day = day
         self.horizon = Horizon.of(settings.outcome) if settings.outcome else None
         performance = view.facts(PERFORMANCE, history.FIELDS)
-        self.applications, owner = read_applications(view, settings.score, day, performance["application_id"])
+        self.ends_at = end_of(date_of(day), settings.timezone)
+        self.standing = Standing.of(view, self.ends_at)
+        cutoffs, draws = Cutoffs(settings.score, self.standing, self.ends_at), log.draws(view, self.ends_at)
+        self.applications, owner = read_applications(view, cutoffs, day, performance["application_id"], draws)
         self.loans = self.applications.is_loan
         self.start = np.fmax(self.applications.booked_day, self.applications.day)[self.loans]
         # A row with only a balance does not say that the loan is good.
@@ -43,9 +50,9 @@ class Book:
         self.history = history.history_at(day, rows, loan, self.start, self.horizon, tape_goes_on)
         by_then = ~(floats(performance["as_of"]) > day)
         self.unmatched_ids = len(performance["application_id"].filter((owner == -2) & by_then).unique())
-        self.bands = Bands.of(settings.score, self.applications.safety)
+        self.bands = Bands.of(cutoffs.latest, self.applications.safety)
         self.band = self.bands.index(self.applications.safety)
-        self.has_cutoff = cutoff(settings.score) is not None
+        self.has_cutoff = cutoff(cutoffs.latest) is not None
 
     @cached_property
     def lives(self) -> Lives | Unknown:
@@ -58,6 +65,14 @@ class Book:
         if isinstance(self.lives, Unknown):
             return self.lives
         return Outcomes.at(self.lives, age or self.lives.horizon.length)
+
+    def details(self, among: Mask, names: list[str]) -> pa.Table:
+        """Fields of these applications that few analyses need, such as `amount` and `applicant_id`."""
+        ids = pa.table({"application_id": self.applications.ids.filter(among)})
+        return merging.aligned(self._view.facts(APPLICATION, names, ids["application_id"]), ids, APPLICATION.key)
+
+    def observed_answers(self) -> pa.Table:
+        return log.observed(self._view, self.ends_at)
 
     def features(self, among: Mask) -> pa.Table:
         """The declared features of these applications. Only their rows are read, however long the history."""

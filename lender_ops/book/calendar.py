@@ -1,7 +1,6 @@
 """Days and loan ages. A day is a float counted from 1970-01-01, and NaN when there is no date."""
 
 from dataclasses import dataclass
-from datetime import date, timedelta
 from typing import Literal
 
 import numpy as np
@@ -10,21 +9,12 @@ from numpy.typing import ArrayLike
 from lender_ops.settings import Outcome
 from lender_ops.stats import Floats
 
-_EPOCH = date(1970, 1, 1)
 _FIRST_DAY, _LAST_DAY = -26_000, 85_000  # wider than the years that intake accepts, plus any horizon
 _DATES = np.arange(_FIRST_DAY, _LAST_DAY).astype("datetime64[D]")
 _MONTHS = _DATES.astype("datetime64[M]")
 _MONTH = _MONTHS.astype(float)
 _DAY_OF_MONTH = (_DATES - _MONTHS).astype(float)
 _ENDS_MONTH = np.append(_DAY_OF_MONTH[1:] == 0, False).astype(float)
-
-
-def day_of(when: date) -> int:
-    return (when - _EPOCH).days
-
-
-def date_of(day: float) -> date:
-    return _EPOCH + timedelta(days=int(day))
 
 
 def month_of(days: ArrayLike) -> Floats:

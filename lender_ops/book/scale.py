@@ -52,6 +52,13 @@ class Bands:
             return cls(_grade_labels(scale.grades, floors), floors)
         return cls(_score_labels(scale.higher_is == "safer", floors[:-1]), floors)
 
+    @staticmethod
+    def label(scale: Score, floor: float, top: float) -> str:
+        """For safety from `floor` up to, but without, `top`."""
+        if scale.grades:
+            return _grade_labels(scale.grades, np.array([top, floor]))[1]
+        return _score_labels(scale.higher_is == "safer", np.array([top, floor]))[1]
+
     def index(self, scores: Floats) -> Ints:
         """Each score's band. No score gives one past the last band."""
         return np.searchsorted(-self.floors, -scores, side="left")

@@ -1,19 +1,12 @@
-"""Prints each result as tables, or as one JSON document."""
+"""Prints the results of the commands on the book."""
 
-import json
-import re
 import shlex
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
-from pydantic_core import to_jsonable_python
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
+from lender_ops.cli.plans_output import PlansOutput
+from lender_ops.cli.terminal import COLOURS
 from lender_ops.results import GRAVEST_FIRST, Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
@@ -25,37 +18,26 @@ if TYPE_CHECKING:
     from lender_ops.workflows.demo import Demo
     from lender_ops.workflows.starting import Started
 
-_COLOURS = {"fail": "bold red", "watch": "yellow", "insufficient": "dim", "pass": "green"}
-_PIPE_WIDTH = 150
 
-
-class Output:
-    def __init__(self, as_json: bool) -> None:
-        self._as_json = as_json
-        self._console = Console(highlight=False, quiet=as_json, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
-        self._spinner = Console(stderr=True).status("")
-        self.rehearsal = False
-        self.failed = False
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._spinner.stop()
-
-    def progress(self, doing: str) -> None:
-        if sys.stderr.isatty():
-            self._spinner.update(doing)
-            self._spinner.start()
-
+class Output(PlansOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
         self._checks(demo.found)
         self._evidence(demo.evidence)
-        self._say("", demo.undone)
+        observed = demo.reconciliation
+        self._say(
+            "",
+            f"Before going live it observed {observed.observed:,} decisions, and agreed with {observed.agreed:,}. "
+            f"The lender's officers approved {observed.we_decline_they_approve:,} others by hand.",
+        )
+        self._plans(demo.status.plans)
+        self._say(demo.undone)
         self._say(f"The ledger {'verifies' if demo.verified else 'does NOT verify'}.", "")
-        self._say(f"Report before the problems: {demo.reports[0]}", f"Latest report:              {demo.reports[-1]}")
+        titles = ("Report before the problems:", "The lottery's brief:", "Latest report:")
+        self._say(*(f"{title:28}{path}" for title, path in zip(titles, demo.reports, strict=True)))
+        decide = ["lender-ops", "-w", demo.workspace, "decide", str(Path(demo.workspace, "exports", "requests.jsonl"))]
+        self._say("", f"To decide some applications yourself: {shlex.join(decide)}")
         self.failed = not demo.verified
 
     def started(self, started: "Started", folder: Path, sample: Path | None) -> None:
@@ -88,7 +70,7 @@ class Output:
             self._say(f"Skipped as totals, footers or headers: rows {_some(map(str, result.skipped_rows))}.")
         if result.ignored_columns:
             self._say(f"Ignored columns: {_some(result.ignored_columns)}.")
-        self._say(*(f"Warning: {warning}" for warning in result.warnings), style="yellow")
+        self._warn(result.warnings)
 
     def imports(self, records: Sequence["ImportRecord"]) -> None:
         self._begin({"imports": records})
@@ -116,7 +98,7 @@ class Output:
         self._begin(night)
         counts = ", ".join(f"{sum(c.status == status for c in night.checks)} {status}" for status in GRAVEST_FIRST)
         self._say(
-            f"{night.settings.name}, {night.date}: {night.status.upper()} ({counts})", style=_COLOURS[night.status]
+            f"{night.settings.name}, {night.date}: {night.status.upper()} ({counts})", style=COLOURS[night.status]
         )
         if not isinstance(reference := night.reference, Unknown):
             frozen = " It is now frozen; [monitoring] reference in the settings overrides it." * (
@@ -160,43 +142,17 @@ class Output:
         self._begin(found)
         self.failed = not found.ok
         if self.failed:
-            self._say("The ledger does NOT verify.", *found.problems, style=_COLOURS["fail"])
+            self._say("The ledger does NOT verify.", *found.problems, style=COLOURS["fail"])
             return
         self._say(f"The ledger verifies: {found.rows:,} rows under {found.position:,} seals.", f"Head: {found.head}")
         if found.erased:
             self._say(f"The personal or protected values of {found.erased:,} facts have been erased.")
-
-    def _begin(self, result: Any) -> None:
-        self._spinner.stop()
-        if self._as_json:
-            print(json.dumps(to_jsonable_python(result) | {"rehearsal": self.rehearsal}, indent=2, allow_nan=False))
-        self._say(*["Rehearsal"] * self.rehearsal, style="dim")
-
-    def _say(self, *lines: str, style: str = "") -> None:
-        for line in lines:
-            self._console.print(_plain(line, style), soft_wrap=True)
 
     def _checks(self, checks: Sequence[Check]) -> None:
         ordered = sorted(checks, key=by_gravity)
         self._table(
             ["Status", "Monitor", "Subject", "Finding"], ([c.status, c.monitor, c.subject, c.message] for c in ordered)
         )
-
-    def _table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        """A heading that starts with ">" is set flush right."""
-        table = Table(box=box.SIMPLE_HEAD)
-        for heading in headings:
-            table.add_column(heading.lstrip(">"), justify="right" if heading[:1] == ">" else "left", overflow="fold")
-        for row in rows:
-            table.add_row(*(_plain(cell, _COLOURS.get(cell, "")) for cell in row))
-        if table.row_count:
-            self._console.print(table)
-
-
-def _plain(text: str, style: str) -> Text:
-    """Users' text can hold markup, terminal codes, or letters that this terminal lacks."""
-    printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(sys.stdout.encoding, "replace")
-    return Text(printable.decode(sys.stdout.encoding), style)
 
 
 def _some(names: Iterable[str], most: int = 40) -> str:

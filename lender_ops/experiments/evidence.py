@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from lender_ops.book.book import Book
-from lender_ops.book.calendar import date_of
 from lender_ops.book.outcomes import MOST_UNTRACKED, Outcomes, widened
+from lender_ops.moments import date_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Mask
 from lender_ops.stats.shares import Share
@@ -50,7 +50,7 @@ class Evidence:
     declined: Group
 
 
-def evidence_map(book: Book, position: int) -> Evidence:
+def evidence_map(book: Book) -> Evidence:
     applications = book.applications
     unscored = np.isnan(applications.safety)
     refused = applications.below_cutoff | applications.knocked_out | applications.hand_picked
@@ -65,7 +65,7 @@ def evidence_map(book: Book, position: int) -> Evidence:
     ]
     return Evidence(
         date=date_of(book.day),
-        position=position,
+        position=book.position,
         rehearsal=book.settings.rehearsal,
         horizon=book.horizon.describe(book.horizon.length) if book.horizon else None,
         bands=tuple(bands),
@@ -77,6 +77,8 @@ def evidence_map(book: Book, position: int) -> Evidence:
 def _band(book: Book, label: str, among: Mask, policy_approved: Mask, policy_declined: Mask) -> Group:
     """A band counts as observed when the policy approved most of those in it whom no rule knocked out."""
     eligible = among & ~book.applications.knocked_out
+    if (since_it_opened := eligible & ~book.applications.below_cutoff).any():
+        eligible = since_it_opened
     if (eligible & policy_approved).sum() >= (eligible & policy_declined).sum() and (among & policy_approved).any():
         return _observed(book, label, among, among & policy_approved)
     return _not_approved(book, label, among, whole_book=False)

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lender_ops.intake import cells, dates, numbers
-from lender_ops.intake.columns import NUMERIC
 from lender_ops.intake.maps import Bound, Map
 from lender_ops.intake.problems import SET_ASIDE_HEADINGS
 from lender_ops.intake.source import Piece, Source
+from lender_ops.ledger.columns import NUMERIC
 
 _FIRST_LOOK_ROWS = 2_000
 _CONVENTIONS = {True: (".", ","), False: (dates.DAY_FIRST, dates.MONTH_FIRST)}

@@ -13,14 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.book.calendar import day_of
+from lender_ops.moments import DAY, day_of
 from lender_ops.stats import Floats, Mask
 
 DAY_FIRST, MONTH_FIRST = "day first", "month first"
 SERIAL = "serial"
 """The format of a spreadsheet's day numbers, for the few that could be something else."""
 YEARS = range(1901, 2101)  # databases write 1900-01-01 for "no date"
-MICROSECONDS_A_DAY = 86_400_000_000
 _SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 _MONTHS = (
     "january", "february", "march", "april", "may", "june",
@@ -111,11 +110,11 @@ def _with_times(days: Floats, parts: dict[str, pa.Array], timezone: str) -> tupl
     clock = np.round((hour * 3600 + minute * 60 + second) * 1e6)
     zones = parts["zone"].dictionary_encode()
     offset = np.array([_offset(zone) for zone in zones.dictionary.to_pylist()])[zones.indices.to_numpy()]
-    written = days * MICROSECONDS_A_DAY + clock
+    written = days * DAY + clock
     instants = written - offset
     zoned, local = ~np.isnan(instants), np.isnan(offset) & (clock > 0) & ~np.isnan(days)
     there = _index(instants[zoned]).tz_localize("UTC").tz_convert(timezone).tz_localize(None)
-    days[zoned] = there.to_numpy().astype(np.int64) // MICROSECONDS_A_DAY
+    days[zoned] = there.to_numpy().astype(np.int64) // DAY
     placed = _index(written[local]).tz_localize(
         timezone, ambiguous=np.ones(local.sum(), bool), nonexistent="shift_forward"
     )

@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.intake import cells, furniture
-from lender_ops.intake.columns import MAX_COLUMNS
 from lender_ops.intake.delimited import open_delimited, open_text, read_line
 from lender_ops.intake.header import HEAD_ROWS, find_header
 from lender_ops.intake.maps import FileOptions
 from lender_ops.intake.source import Piece, Source, rows_a_piece, table_of
 from lender_ops.intake.spool import Spool
+from lender_ops.ledger.columns import MAX_COLUMNS
 
 _JSON_LINES_A_PIECE = 20_000
 

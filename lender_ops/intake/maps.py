@@ -1,21 +1,22 @@
 """A map from a file's columns and codes to ours, and its binding to one file's header."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from difflib import get_close_matches
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from lender_ops.documents import Document, name_key
 from lender_ops.errors import Refused
-from lender_ops.intake.columns import NUMERIC, Column
 from lender_ops.intake.dates import is_format
+from lender_ops.ledger.columns import HIGHEST_RATE, NUMERIC, Column
 
 Value = bool | int | float | str | datetime | date
 Days = Annotated[int, Field(ge=-3_650, le=3_650)]
-_HIGHEST_RATE = 100
 
 
 class FileOptions(Document):
@@ -33,6 +34,15 @@ class Map(Document):
     formats: dict[str, str] = Field(default_factory=dict)
     scale: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
     delay_days: dict[str, Days | dict[str, Days]] = Field(default_factory=dict)
+
+    @classmethod
+    def given(cls, mapping: str | os.PathLike[str] | Mapping[str, Any] | None) -> "Map":
+        return (
+            cls.read(Path(mapping)) if isinstance(mapping, str | os.PathLike) else cls.check(mapping or {}, "The map")
+        )
+
+    def file_options(self, overrides: Mapping[str, str | None]) -> FileOptions:
+        return self.file.model_copy(update={name: value for name, value in overrides.items() if value})
 
     def check_names(self, columns: Sequence[Column]) -> None:
         """A misspelt name would otherwise leave a column unread, or a code untranslated."""
@@ -104,7 +114,7 @@ def bind(mapping: Map, columns: Sequence[Column], header: Sequence[str], source:
     # A rate over 1 is a percentage by mistake, unless the loans are short or the map settles the unit.
     if "rate" in mapping.scale or any(each.column.name == "term_days" for each in bound):
         return [
-            replace(b, column=replace(b.column, high=_HIGHEST_RATE)) if b.column.stored == "rate" else b for b in bound
+            replace(b, column=replace(b.column, high=HIGHEST_RATE)) if b.column.stored == "rate" else b for b in bound
         ]
     return bound
 

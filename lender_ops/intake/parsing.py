@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from lender_ops.errors import Refused
 from lender_ops.intake import cells, readers
-from lender_ops.intake.columns import NUMERIC
 from lender_ops.intake.conventions import Conventions
-from lender_ops.intake.dates import MICROSECONDS_A_DAY
 from lender_ops.intake.maps import Bound, Map, Value
 from lender_ops.intake.problems import Problems
 from lender_ops.intake.readers import NumberReader, Read
 from lender_ops.intake.source import Piece
+from lender_ops.ledger.columns import NUMERIC
+from lender_ops.moments import DAY
 from lender_ops.settings import Settings
 
 
@@ -126,4 +126,4 @@ def _delay(parsed: dict[str, pa.Array], bound: Bound, delay: int | dict[str, int
         raise Refused(f"The map's [delay_days] for {column.name} depends on status, which this file does not have.")
     parsed[column.stored] = pc.add(parsed[column.stored], days)
     if column.type == "moment":
-        parsed[column.name] = pc.add(parsed[column.name], days * MICROSECONDS_A_DAY)
+        parsed[column.name] = pc.add(parsed[column.name], days * DAY)

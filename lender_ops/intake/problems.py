@@ -57,7 +57,7 @@ class Problems:
         if self._groups and not self._set_aside:
             raise self.refusal("Or import the good rows, and keep these in a file, with --set-aside FILE.csv.")
 
-    def refusal(self, advice: str) -> Refused:
+    def refusal(self, advice: str, undone: str = "imported") -> Refused:
         lines = [
             f"{self._source.name}, row {group.rows[0]}, {group.describe(0)}"
             + (
@@ -67,7 +67,7 @@ class Problems:
             )
             for group in sorted(self._groups, key=lambda group: group.rows[0])[:_SHOWN]
         ]
-        return Refused("\n".join([*lines, f"Nothing was imported. {advice}"]))
+        return Refused("\n".join([*lines, f"Nothing was {undone}. {advice}"]))
 
     def write_set_aside(self, settled: dict[str, str]) -> Path | None:
         """The rows as they came, with how their numbers and dates were read: a few rows cannot show that again."""

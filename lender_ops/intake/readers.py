@@ -7,16 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.book.applications import NO_KNOCKOUT
-from lender_ops.documents import name_key
+from lender_ops.documents import NO_ID, name_key
 from lender_ops.intake import cells, dates, numbers
-from lender_ops.intake.columns import Column
-from lender_ops.settings import Settings
+from lender_ops.ledger.columns import NO, NO_KNOCKOUT, NOT_KNOCKED_OUT, PLACEHOLDERS, YES, Column
+from lender_ops.settings import HALF_A_MINOR_UNIT, Settings
 from lender_ops.stats import Floats, Mask
 
-NO_VALUE = pa.array(["na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", "."])
-_NO_ID = pa.array(["null", "nan", "none", "n/a", "#n/a", "\\n"])
-_YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+NO_VALUE = pa.array(PLACEHOLDERS)
 _TIME_UNITS = {
     "days": ("d", "day", "days", "dpd"),
     "months": ("mo", "mos", "mth", "mths", "month", "months"),
@@ -47,7 +44,7 @@ def read_label(column: Column, text: pa.Array) -> Read:
     if column.type == "text":
         return Read({column.stored: text})
     if column.type == "id":
-        text = pc.if_else(pc.is_in(pc.ascii_lower(text), _NO_ID), None, text)
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_ID)), None, text)
         rounded = pc.match_substring_regex(text, r"^\d([.,]\d+)?[eE]\+\d+$").fill_null(False)
         remedy = "is an id that a spreadsheet has rounded. Export the column as text"
         return Read({column.stored: text}, {remedy: rounded.to_numpy(zero_copy_only=False)})
@@ -70,10 +67,9 @@ def _word_key(column: Column, word: str) -> str:
 
 def _meanings(column: Column) -> dict[str, object]:
     if column.type == "flag":
-        return dict.fromkeys(_YES, 1) | dict.fromkeys(_NO, 0)
+        return dict.fromkeys(YES, 1) | dict.fromkeys(NO, 0)
     if column.type == "knockout":
-        nothing = (*_NO, *NO_VALUE.to_pylist())
-        return dict.fromkeys(_YES, "yes") | dict.fromkeys(nothing, NO_KNOCKOUT)
+        return dict.fromkeys(YES, "yes") | dict.fromkeys(NOT_KNOCKED_OUT, NO_KNOCKOUT)
     return {_word_key(column, choice.casefold()): choice for choice in column.choices}
 
 
@@ -150,8 +146,7 @@ class NumberReader:
         if column.type == "number":
             return Read({column.stored: pa.array(values, from_pandas=True)}, faults)
         if column.type == "money":
-            # Half a cent rounds up, and 1.005 is half a cent though its nearest float is a little less.
-            values = np.trunc(values * self._settings.minor_units + np.copysign(0.500001, values))
+            values = np.trunc(values * self._settings.minor_units + np.copysign(HALF_A_MINOR_UNIT, values))
         elif self._scale == 1:
             faults["is not a whole number. Correct it"] = np.abs(values - np.round(values)) > 1e-9
         return Read({column.stored: _whole(np.round(values))}, faults)

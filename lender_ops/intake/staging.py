@@ -9,12 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.book.calendar import date_of
 from lender_ops.errors import Refused
 from lender_ops.intake import identity
-from lender_ops.intake.columns import columns_for
 from lender_ops.intake.conventions import Conventions
-from lender_ops.intake.dates import MICROSECONDS_A_DAY
 from lender_ops.intake.maps import Bound, Map, bind
 from lender_ops.intake.parsing import ColumnParser, Parser
 from lender_ops.intake.problems import Problems
@@ -22,8 +19,10 @@ from lender_ops.intake.sanity import Sanity
 from lender_ops.intake.source import Piece, Source, rows_a_piece
 from lender_ops.intake.spool import Spool
 from lender_ops.ledger import imports, merging
+from lender_ops.ledger.columns import columns_for
 from lender_ops.ledger.imports import ImportRecord
 from lender_ops.ledger.seals import RowsDigest
+from lender_ops.moments import DAY, date_of
 from lender_ops.settings import Settings
 from lender_ops.stats import Ints
 
@@ -164,7 +163,7 @@ class Stager:
         if column.type == "money":
             shown = [f"{value / self._settings.minor_units:.15g}" for value in shown]
         elif column.type in ("date", "moment"):
-            shown = [date_of(value if name == column.stored else value // MICROSECONDS_A_DAY) for value in shown]
+            shown = [date_of(value if name == column.stored else value // DAY) for value in shown]
         first = piece[_ID][int(places[0])].as_py()
         others = piece[_ROW].filter(pc.equal(piece[_ID], first)).to_pylist()
         self._problems.add(

@@ -13,9 +13,18 @@ from lender_ops.errors import Refused
 from lender_ops.ledger import upgrade
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.locks import take_turn
+from lender_ops.ledger.pen import Pen
 from lender_ops.ledger.view import View
 
-_WAIT_FOR_WRITER_SECONDS = 600
+WAIT_FOR_WRITER_SECONDS = 600
+SQLITE_SETTINGS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "foreign_keys = ON",
+    "cache_size = -131072",
+    "journal_size_limit = 67108864",
+    "wal_autocheckpoint = 8000",
+)
 
 
 class Ledger:
@@ -32,7 +41,7 @@ class Ledger:
         if not path.exists():
             path.touch(mode=0o600)  # it holds personal data; SQLite gives its log the same mode
         url = sa.URL.create("sqlite", database=str(path))
-        engine = sa.create_engine(url, connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS}, hide_parameters=True)
+        engine = sa.create_engine(url, connect_args={"timeout": WAIT_FOR_WRITER_SECONDS}, hide_parameters=True)
         sa.event.listen(engine, "connect", _configure_sqlite)
         sa.event.listen(engine, "begin", _begin_sqlite)
         return cls(engine, migrations)
@@ -67,21 +76,20 @@ class Ledger:
                 batch.seal()
                 connection.commit()
 
+    def pen(self, wait_seconds: float) -> Pen:
+        """For small writes, which on PostgreSQL do not wait for an import."""
+        return Pen(self._engine, wait_seconds)
+
     def close(self) -> None:
         self._engine.dispose()
 
 
 def _configure_sqlite(driver: Any, _: Any) -> None:
     driver.isolation_level = None  # we send BEGIN ourselves, so that reads and DDL are in transactions too
-    for pragma in (
-        "journal_mode = WAL",
-        "synchronous = FULL",
-        "foreign_keys = ON",
-        "cache_size = -131072",
-        "journal_size_limit = 67108864",
-    ):
+    for pragma in SQLITE_SETTINGS:
         driver.execute(f"PRAGMA {pragma}")
 
 
 def _begin_sqlite(connection: sa.Connection) -> None:
-    connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
+    if begin := connection.get_execution_options().get("begin", "BEGIN"):
+        connection.exec_driver_sql(begin)

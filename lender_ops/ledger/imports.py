@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,11 @@ from numpy.typing import NDArray
 
 from lender_ops.errors import Refused
 from lender_ops.ledger import merging, restating, tables
-from lender_ops.ledger.batch import EPOCH, Batch
+from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.kinds import Kind
 from lender_ops.ledger.protected import ALL_KINDS, ATTRIBUTES
 from lender_ops.ledger.view import View
+from lender_ops.moments import moment
 
 MONEY = ("amount", "principal", "balance", "received")
 protected_column = ATTRIBUTES.packed_column
@@ -48,7 +50,7 @@ def listed(view: View) -> list[ImportRecord]:
             ImportRecord(
                 number=row.number,
                 source=row.source,
-                imported_at=EPOCH + timedelta(microseconds=view.connection.execute(when).scalar_one()),
+                imported_at=moment(view.connection.execute(when).scalar_one()),
                 rows=summary["rows"],
                 added=summary["added"],
                 undone=batch in view.withdrawn,
@@ -69,6 +71,11 @@ def by_kind(rows: pa.Table) -> Iterator[tuple[Kind, NDArray[np.intp], pa.Table]]
             keys = {k: rows[k] if k in rows.column_names else pa.nulls(len(rows), pa.int64()) for k in kind.key}
             facts = pa.table(keys | {name: rows[name] for name in names})
             yield kind, places, facts if len(places) == len(rows) else facts.take(places)
+
+
+@lru_cache(maxsize=4_096)
+def kind_of(column: str) -> Kind:
+    return next(k for k in ALL_KINDS if column in k.fields or column in k.key or k.is_private(column))
 
 
 class ImportWriter:
@@ -113,7 +120,7 @@ class ImportWriter:
 
     def money_in_ledger(self, name: str) -> int:
         """The total of a money column for this import's facts, read back from the database."""
-        table = next(kind.table for kind in ALL_KINDS if name in kind.fields)
+        table = kind_of(name).table
         query = sa.select(sa.func.sum(table.c[name])).where(tables.in_batch(table, self._batch.number))
         return int(self._batch.connection.execute(query).scalar() or 0) + self._money_already_held[name]
 

@@ -6,9 +6,11 @@ behind a NUL byte (empty for none). Text is stored in the row, so deleting the r
 
 import hashlib
 import json
-from collections.abc import Callable
+import math
+import struct
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +42,7 @@ class Layout:
 
     @property
     def id(self) -> bytes:
-        return hashlib.sha256(self.to_json().encode()).digest()[:_ID_BYTES]
+        return layout_id(self.to_json())
 
     def pack(self, values: pa.Table) -> pa.Array:
         matrix = np.empty((len(values), 1 + len(self.numbers)), "<f8")
@@ -50,6 +52,10 @@ class Layout:
         texts = [values[name].fill_null("").cast(pa.binary()).combine_chunks() for name in self.texts]
         fixed = cut(matrix.tobytes(), matrix.shape[1] * 8)
         return pc.binary_join_element_wise(fixed, *texts, _NUL)
+
+    def pack_one(self, stored_id: bytes, values: Mapping[str, Any]) -> bytes:
+        numbers = struct.pack(f"<{len(self.numbers)}d", *[values.get(name, math.nan) for name in self.numbers])
+        return b"\0".join([stored_id + numbers, *[values.get(name, "").encode() for name in self.texts]])
 
     def unpack(self, blobs: pa.Array) -> dict[str, pa.Array]:
         width = _ID_BYTES + 8 * len(self.numbers)
@@ -65,6 +71,10 @@ class Layout:
         return values
 
 
+def layout_id(names: str) -> bytes:
+    return hashlib.sha256(names.encode()).digest()[:_ID_BYTES]
+
+
 def unpack(blobs: pa.Array, layout_of: Callable[[bytes], Layout]) -> pa.Table:
     """The values of blobs in any mix of layouts, in the blobs' order."""
     ids = pc.binary_slice(blobs, 0, _ID_BYTES).dictionary_encode()
@@ -72,8 +82,8 @@ def unpack(blobs: pa.Array, layout_of: Callable[[bytes], Layout]) -> pa.Table:
         return pa.table(layout_of(ids.dictionary[0].as_py()).unpack(blobs))
     places = [np.flatnonzero(ids.indices.to_numpy() == code) for code in range(len(ids.dictionary))]
     parts = [
-        pa.table({"place": place, **layout_of(layout_id).unpack(blobs.take(place))})
-        for layout_id, place in zip(ids.dictionary.to_pylist(), places, strict=True)
+        pa.table({"place": place, **layout_of(its_id).unpack(blobs.take(place))})
+        for its_id, place in zip(ids.dictionary.to_pylist(), places, strict=True)
     ]
     return pa.concat_tables(parts, promote_options="default").sort_by("place").drop_columns("place")
 

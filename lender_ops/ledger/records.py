@@ -55,6 +55,11 @@ def inputs_position(view: View) -> int:
     return view.connection.execute(query.limit(1)).scalar() or 0
 
 
+def batch_kind(view: View, position: int) -> str | None:
+    query = sa.select(tables.batches.c.kind).join(tables.seals).where(tables.seals.c.position == position)
+    return view.connection.execute(query).scalar()
+
+
 def stored_run(view: View, key: RunKey) -> str | None:
     return view.connection.execute(view.select(tables.runs, "result").filter_by(**asdict(key))).scalar()
 

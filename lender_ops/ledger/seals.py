@@ -1,16 +1,17 @@
-"""The encoding that seals cover. `docs/ledger.md` specifies it; a change needs a new `ENCODING`."""
+"""The encodings that seals cover. `docs/ledger.md` specifies them; a change needs a new number."""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-ENCODING = 1
+BY_COLUMNS, BY_ROWS = 1, 2
+"""By columns is quick for an import, and by rows for one decision."""
 GENESIS = "0" * 64
 
 
@@ -54,16 +55,22 @@ def joined_bytes(values: pa.Array) -> memoryview:
 
 def describe(digests: Mapping[str, RowsDigest]) -> str:
     """A seal's contents: the number of rows and their digest, for each table that the batch wrote."""
-    return _canonical({name: [d.rows, d.hexdigest()] for name, d in digests.items() if d.rows})
+    return canonical({name: [d.rows, d.hexdigest()] for name, d in digests.items() if d.rows})
 
 
-def link(previous: str, position: int, batch: int, kind: str, recorded_at: int, contents: str) -> str:
-    return _hash([ENCODING, previous, position, batch, kind, recorded_at, contents])
+def digest_by_rows(rows: Sequence[Mapping[str, Any]]) -> str:
+    """The rows leave out their nulls, so here too a migration may add a column."""
+    return _hash(rows)
 
 
-def _canonical(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+def link(encoding: int, previous: str, position: int, batch: int, kind: str, recorded_at: int, contents: str) -> str:
+    return _hash([encoding, previous, position, batch, kind, recorded_at, contents])
+
+
+canonical = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), check_circular=False, default=lambda data: f"\\x{data.hex()}"
+).encode
 
 
 def _hash(value: Any) -> str:
-    return hashlib.sha256(_canonical(value).encode()).hexdigest()
+    return hashlib.sha256(canonical(value).encode()).hexdigest()

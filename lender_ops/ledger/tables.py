@@ -57,6 +57,13 @@ def _facts(name: str, /, **columns: TypeEngine[Any]) -> sa.Table:
     return table
 
 
+def _journal(name: str, /, **columns: TypeEngine[Any]) -> sa.Table:
+    """Events numbered from 1 in the order of their commits, so that a reader can fetch only what is new."""
+    table = _sealed(name, number=WHOLE, at=WHOLE, **columns)
+    sa.Index(f"{name}_by_number", table.c.number, unique=True)
+    return table
+
+
 applications = _facts(
     "applications",
     applied_on=WHOLE,
@@ -71,7 +78,16 @@ applications = _facts(
     digest=BYTES,
 )
 decisions = _facts(
-    "decisions", decision=TEXT, knockout=TEXT, override=WHOLE, policy_version=TEXT, approval_probability=FLOAT
+    "decisions",
+    decision=TEXT,
+    knockout=TEXT,
+    override=WHOLE,
+    policy_version=TEXT,
+    approval_probability=FLOAT,
+    override_by=TEXT,
+    override_reason=TEXT,
+    counteroffer_amount=WHOLE,
+    decided_by_fallback=WHOLE,
 )
 bookings = _facts(
     "bookings", booked_on=WHOLE, booked_at=WHOLE, principal=WHOLE, term_months=WHOLE, term_days=WHOLE, rate=FLOAT
@@ -111,6 +127,43 @@ runs = _sealed(
     result=TEXT,
 )
 
+# The decision log. Nothing restates it: what the lender did afterwards goes to `decisions` and `bookings`.
+answers = _sealed(
+    "answers",
+    application_id=TEXT,
+    at=WHOLE,
+    caller=TEXT,
+    request=BYTES,
+    given=TEXT,
+    answer=TEXT,
+    observed=WHOLE,
+    plan=TEXT,
+    draw=FLOAT,
+    probability=FLOAT,
+    flow=FLOAT,
+    reserved=WHOLE,
+    booked=WHOLE,
+)
+_DRAWN = sa.text("draw IS NOT NULL")
+sa.Index("answers_by_application", answers.c.application_id, unique=True)
+sa.Index("answers_by_draw", answers.c.draw, sqlite_where=_DRAWN, postgresql_where=_DRAWN)
+sa.Index("draws_by_plan", answers.c.plan, answers.c.id, sqlite_where=_DRAWN, postgresql_where=_DRAWN)
 
-def in_batch(table: sa.Table, batch: int) -> sa.ColumnElement[bool]:
-    return table.c.id.between(batch << LINE_BITS, ((batch + 1) << LINE_BITS) - 1)
+plan_events = _journal("plan_events", plan=TEXT, event=TEXT, by=TEXT, note=TEXT, terms=TEXT)
+budget_entries = _journal(
+    "budget_entries",
+    plan=TEXT,
+    step=TEXT,
+    application_id=TEXT,
+    amount=WHOLE,
+    draw=FLOAT,
+    loss_rate=FLOAT,
+    held_until=WHOLE,
+)
+alerts = _journal("alerts", event=TEXT, alert=WHOLE, kind=TEXT, plan=TEXT, application_id=TEXT, by=TEXT, message=TEXT)
+tokens = _journal("tokens", event=TEXT, name=TEXT, role=TEXT, digest=TEXT)
+JOURNALS = (plan_events, budget_entries, alerts, tokens)
+
+
+def in_batch(table: sa.Table, batch: int, up_to: int | None = None) -> sa.ColumnElement[bool]:
+    return table.c.id.between(batch << LINE_BITS, (((up_to or batch) + 1) << LINE_BITS) - 1)

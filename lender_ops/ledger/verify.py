@@ -1,10 +1,12 @@
 """Recomputes every seal and every salted digest from the rows as they now stand."""
 
-import hashlib
 import json
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +19,7 @@ from lender_ops.ledger.protected import ALL_KINDS
 from lender_ops.ledger.view import View
 
 _MAX_PROBLEMS = 20
+_SEALS_AT_ONCE = 1_000
 _WITH_SIDE = [kind for kind in ALL_KINDS if kind.side is not None]
 
 
@@ -53,22 +56,54 @@ def verify(view: View) -> Verification:
 
 
 def _chain_problems(connection: sa.Connection, sealed_rows: Counter[str]) -> Iterator[str]:
-    query = sa.select(tables.seals, tables.batches.c.kind, tables.batches.c.recorded_at).outerjoin(tables.batches)
+    in_bulk = sa.select(tables.seals.c.batch).where(tables.seals.c.encoding == seals.BY_COLUMNS)
+    bulk_batches = sorted(connection.execute(in_bulk).scalars())
     position, previous = 0, seals.GENESIS
-    for seal in connection.execute(query.order_by(tables.seals.c.position)).all():
-        link = seals.link(previous, seal.position, seal.batch, seal.kind, seal.recorded_at, seal.contents)
-        if seal.position != position + 1:
-            yield f"The seal at position {position + 1} is missing."
-        elif link != seal.hash or seal.encoding != seals.ENCODING:
-            yield f"The seal at position {seal.position} does not follow from the one before it."
-        else:
-            for name, (rows, digest) in json.loads(seal.contents).items():
-                sealed_rows[name] += rows
-                if _digest(connection, tables.SEALED[name], seal.batch) != digest:
-                    yield f"Position {seal.position} ({seal.kind}): rows of {name} were changed, added or removed."
-        position, previous = seal.position, seal.hash
+    # Small batches are read many at a time, and no import's rows lie among them.
+    for _, run in groupby(_seals(connection), lambda s: (s.position // _SEALS_AT_ONCE, bisect(bulk_batches, s.batch))):
+        links = list(run)
+        small = _digests_by_rows(connection, [seal.batch for seal in links if seal.encoding == seals.BY_ROWS])
+        for at, batch, encoding, contents, found, kind, recorded_at in links:
+            if at != position + 1:
+                yield f"The seal at position {position + 1} is missing."
+            elif seals.link(encoding, previous, at, batch, kind, recorded_at, contents) != found:
+                yield f"The seal at position {at} does not follow from the one before it."
+            else:
+                for name, (rows, digest) in json.loads(contents).items():
+                    sealed_rows[name] += rows
+                    by_rows = encoding == seals.BY_ROWS
+                    if digest != (
+                        small(name).get(batch) if by_rows else _digest(connection, tables.SEALED[name], batch)
+                    ):
+                        yield f"Position {at} ({kind}): rows of {name} were changed, added or removed."
+            position, previous = at, found
     if list(map(tuple, connection.execute(sa.select(tables.head)))) != [(position, previous)]:
         yield f"The head does not match the last seal, at position {position}: the chain's end was changed."
+
+
+def _seals(connection: sa.Connection) -> Iterator[Any]:
+    query = sa.select(tables.seals, tables.batches.c.kind, tables.batches.c.recorded_at).outerjoin(tables.batches)
+    query = query.order_by(tables.seals.c.position).limit(_SEALS_AT_ONCE)
+    found = connection.execute(query).all()
+    while found:
+        yield from found
+        found = connection.execute(query.where(tables.seals.c.position > found[-1].position)).all()
+
+
+def _digests_by_rows(connection: sa.Connection, batches: list[int]) -> Callable[[str], dict[int, str]]:
+    @cache
+    def of_table(name: str) -> dict[int, str]:
+        table = tables.SEALED[name]
+        query = table.select().where(tables.in_batch(table, min(batches), max(batches))).order_by(table.c.id)
+        names = table.c.keys()
+        stated = (
+            {name: value for name, value in zip(names, row, strict=True) if value is not None}
+            for row in connection.execute(query).all()
+        )
+        by_batch = groupby(stated, lambda row: row["id"] >> tables.LINE_BITS)
+        return {batch: seals.digest_by_rows(list(rows)) for batch, rows in by_batch}
+
+    return of_table
 
 
 def _digest(connection: sa.Connection, table: sa.Table, batch: int) -> str | None:
@@ -98,7 +133,7 @@ def _side_problems(connection: sa.Connection, kind: Kind) -> Iterator[str]:
 
 def _layout_problems(connection: sa.Connection) -> Iterator[str]:
     for layout in connection.execute(sa.select(tables.layouts)):
-        if not hashlib.sha256(layout.names.encode()).digest().startswith(layout.id):
+        if packing.layout_id(layout.names) != layout.id:
             yield "The column names in the table layouts were changed."
 
 

@@ -104,6 +104,15 @@ class View:
             parts.append(part if found["id"].equals(wanted) else part.take(pc.index_in(wanted, found["id"])))
         return pa.concat_tables(parts)
 
+    def private_values(self, kind: Kind, statement_id: int) -> dict[str, Any]:
+        """Every private value of one statement, declared in the settings or not."""
+        assert kind.side is not None
+        row = self.connection.execute(kind.side.select().filter_by(id=statement_id)).mappings().first()
+        if row is None:
+            return {}
+        unpacked = packing.unpack(pa.array([row["packed"]]), self.layout)
+        return {name: row[name] for name in kind.side_fields} | {n: v[0] for n, v in unpacked.to_pydict().items()}
+
     def layout(self, layout_id: bytes) -> packing.Layout:
         if layout_id not in self._layouts:
             query = sa.select(tables.layouts.c.names).where(tables.layouts.c.id == layout_id)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from lender_ops.book.book import Book
-from lender_ops.book.calendar import date_of, month_name, month_of
+from lender_ops.book.calendar import month_name, month_of
 from lender_ops.book.columns import any_in, greatest
 from lender_ops.book.history import LONGEST_REPORTING_GAP, History
+from lender_ops.moments import date_of
 from lender_ops.monitors.periods import nightly_error_rate
 from lender_ops.monitors.wording import cannot_judge, percent
 from lender_ops.results import Check, Status, verdict

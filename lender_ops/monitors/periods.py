@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from lender_ops.book.book import Book
-from lender_ops.book.calendar import date_of, day_of
+from lender_ops.moments import date_of, day_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Floats, Mask
 

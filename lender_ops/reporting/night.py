@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from lender_ops.decisions.status import PolicyStatus
 from lender_ops.experiments.evidence import Evidence
 from lender_ops.monitors.calibration import Calibration
 from lender_ops.monitors.discrimination import Discrimination
 from lender_ops.monitors.drift import Drift
+from lender_ops.monitors.lottery import Health
 from lender_ops.monitors.outlook import Outlook
 from lender_ops.monitors.periods import Reference
 from lender_ops.monitors.rates import Rates
@@ -54,6 +56,8 @@ class Night:
     position: int
     head: str
     code_version: str
+    policy: PolicyStatus | None = None
+    lotteries: tuple[Health, ...] = ()
     report: str = ""
     """Where the HTML was written. It is not stored, since a workspace can move."""
 

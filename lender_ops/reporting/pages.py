@@ -28,6 +28,8 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     templates.filters["commas"] = "{:,}".format
+    templates.filters["whole"] = "{:,.0f}".format
+    templates.filters["about"] = lambda value: f"{float(f'{value:.3g}'):,.0f}".replace("-", "−")
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["p_value"] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)

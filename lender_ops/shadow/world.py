@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from lender_ops.book.calendar import day_of
+from lender_ops.moments import day_of
 from lender_ops.shadow.scenario import Mechanism, Scenario, Variable
 from lender_ops.stats import Floats, Ints, Mask
 
@@ -23,6 +23,8 @@ class AnswerKey:
     bad_after_days: Floats
     """Infinite for a loan that would be paid off first."""
     paid_after_days: Floats
+    books_after_days: Floats
+    """Infinite for someone who would not take an offer."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,12 @@ class World:
     knocked_out: Mask
     override: Mask
     approved: Mask
-    booked_day: Floats
     key: AnswerKey
+
+    @property
+    def booked_day(self) -> Floats:
+        day = self.day + self.key.books_after_days
+        return np.where(self.approved & (day <= self.last_day), day, np.nan)
 
 
 def noise(seed: int, name: str) -> np.random.Generator:
@@ -66,13 +72,11 @@ def simulate(scenario: Scenario, last_date: date, seed: int) -> World:
     near_miss = ~knocked_out & (score < policy.cutoff) & (score >= policy.cutoff - policy.override_depth)
     override = near_miss & happens("override", policy.override_rate)
     approved = (~knocked_out & (score >= policy.cutoff)) | override
-    taken = approved & happens("take_up", special.expit(value("take_up", loans.take_up, loans.take_up.base)))
-    booked_day = np.where(taken, day + noise(seed, "booking").geometric(0.3, len(day)), np.inf)
-    key = _fates(scenario, special.expit(value("risk", scenario.risk, scenario.risk.base)), seed)
-    return World(
-        scenario, seed, last_day, day, recorded, score, special.expit(believed), knocked_out, override, approved,
-        np.where(booked_day <= last_day, booked_day, np.nan), key,
-    )  # fmt: skip
+    takes = happens("take_up", special.expit(value("take_up", loans.take_up, loans.take_up.base)))
+    fates = _fates(scenario, special.expit(value("risk", scenario.risk, scenario.risk.base)), seed)
+    key = AnswerKey(*fates, np.where(takes, noise(seed, "booking").geometric(0.3, len(day)), np.inf))
+    pd = special.expit(believed)
+    return World(scenario, seed, last_day, day, recorded, score, pd, knocked_out, override, approved, key)
 
 
 def _effects(node: Mechanism | Variable, causes: dict[str, Floats], standard_noise: Floats) -> Floats:
@@ -115,7 +119,7 @@ def _as_recorded(variable: Variable, standard: Floats) -> Floats:
     return np.asarray(np.round(values, variable.decimals))
 
 
-def _fates(scenario: Scenario, risk: Floats, seed: int) -> AnswerKey:
+def _fates(scenario: Scenario, risk: Floats, seed: int) -> tuple[Floats, Floats]:
     """Default and payoff race. No loan can be 60 days late before its first payment is that overdue."""
     loans = scenario.loans
     earliest, horizon = DAYS_A_MONTH + BAD_DAYS_PAST_DUE, loans.horizon_months * DAYS_A_MONTH
@@ -124,4 +128,4 @@ def _fates(scenario: Scenario, risk: Floats, seed: int) -> AnswerKey:
     early = noise(seed, "payoff").exponential(DAYS_A_MONTH / loans.monthly_payoff, len(risk))
     paid_after = np.ceil(np.minimum(early, loans.term_months * DAYS_A_MONTH))
     defaults = bad_after - BAD_DAYS_PAST_DUE < paid_after
-    return AnswerKey(np.where(defaults, bad_after, np.inf), np.where(defaults, np.inf, paid_after))
+    return np.where(defaults, bad_after, np.inf), np.where(defaults, np.inf, paid_after)

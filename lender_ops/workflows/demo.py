@@ -2,25 +2,31 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from lender_ops.bundled import bundled
+from lender_ops.decisions.status import Status
 from lender_ops.errors import Refused
 from lender_ops.experiments.evidence import Evidence
 from lender_ops.intake.loading import ImportResult
+from lender_ops.ledger import records
+from lender_ops.monitors.observed import Reconciliation
 from lender_ops.results import Check
 from lender_ops.shadow import exports
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import World, simulate
+from lender_ops.workflows.demo_live import LARGER_BOOKING, Clock, go_live
 from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.workspace import LEDGER_FILE, SETTINGS_FILE
 
 _SEED = 1
-_EXPORTS = {"originations.csv": exports.originations, "performance.csv": exports.performance}
+_LIVE_DAYS = 90
+_ORIGINATIONS, _PERFORMANCE = "originations.csv", "performance.csv"
 _MISTAKE, _MISTAKE_MAP = "rescores.csv", "rescores.map.toml"
 _OWN_SQLITE = ""  # never the database that the environment names, which may be a real ledger
 
@@ -29,11 +35,13 @@ _OWN_SQLITE = ""  # never the database that the environment names, which may be 
 class Demo:
     workspace: str
     reports: tuple[str, ...]
-    """A night before the planted problems began, and the latest night."""
+    """A night before the planted problems began, the lottery's brief, and the latest night."""
     planted: tuple[str, ...]
     found: tuple[Check, ...]
     undone: str
     evidence: Evidence
+    reconciliation: Reconciliation
+    status: Status
     verified: bool
 
 
@@ -46,11 +54,16 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
     now = now or datetime.now(UTC)
     last_date = (now.astimezone(UTC) if now.tzinfo else now).date() - timedelta(days=1)
     world = simulate(scenario, last_date, _SEED)
-    with Lender.open(folder, now=now, database_url=_OWN_SQLITE) as lender:
-        for name, export in _EXPORTS.items():
-            progress(f"Generating and importing {name}")
-            export(world).to_csv(folder / "exports" / name, index=False)
-            lender.import_data(folder / "exports" / name)
+    progress("Generating and importing the history")
+    table, goes_live = exports.originations(world), pd.Timestamp(last_date - timedelta(days=_LIVE_DAYS - 1))
+    clock = Clock(goes_live.tz_localize(UTC))
+    with Lender.open(folder, now=clock, database_url=_OWN_SQLITE) as lender:
+        _import(lender, table[table["applied_at"] < goes_live], folder / "exports" / _ORIGINATIONS)
+        live = go_live(lender, clock, table[table["applied_at"] >= goes_live], world.key.books_after_days, progress)
+        clock.now = now
+        progress("Importing the servicer's file")
+        world = replace(world, approved=world.approved | np.isin(table.index, live.winners))
+        _import(lender, exports.performance(world), folder / "exports" / _PERFORMANCE)
         progress("Importing a wrong file, and undoing it")
         mistake = _import_by_mistake(lender, world, folder)
         lender.undo_import(mistake.number)
@@ -60,13 +73,20 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         progress("Verifying the ledger")
         return Demo(
             workspace=str(folder.resolve()),
-            reports=(quiet.report, latest.report),
-            planted=tuple(change.story for change in scenario.changes),
+            reports=(quiet.report, live.brief, latest.report),
+            planted=(*(change.story for change in scenario.changes), LARGER_BOOKING),
             found=tuple(check for check in latest.checks if check.status in ("fail", "watch")),
             undone=f"Import {mistake.number} overwrote {mistake.restated:,} scores from another scale, and was undone.",
             evidence=latest.evidence,
+            reconciliation=lender.reconcile(),
+            status=lender.status(),
             verified=lender.verify().ok,
         )
+
+
+def _import(lender: Lender, table: pd.DataFrame, path: Path) -> None:
+    table.to_csv(path, index=False)
+    lender.import_data(path)
 
 
 def _import_by_mistake(lender: Lender, world: World, folder: Path) -> ImportResult:
@@ -78,7 +98,7 @@ def _import_by_mistake(lender: Lender, world: World, folder: Path) -> ImportResu
 
 
 def _clear_earlier_demo(folder: Path, settings: Path) -> None:
-    """Only a demo that nobody has edited or imported into is ours to replace."""
+    """Only a demo that nobody has edited or added to is ours to replace."""
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     refusal = Refused(f"{folder} holds something other than an untouched demo. Name a new folder, or delete this one.")
@@ -86,7 +106,10 @@ def _clear_earlier_demo(folder: Path, settings: Path) -> None:
         raise refusal
     with Lender.open(folder, database_url=_OWN_SQLITE) as lender:
         sources = [record.source for record in lender.imports()]
-        if sources != [*_EXPORTS, _MISTAKE][: len(sources)]:
+        with lender.workspace.ledger.read() as view:
+            last_change = records.batch_kind(view, records.inputs_position(view))
+        is_ours = sources == [_ORIGINATIONS, _PERFORMANCE, _MISTAKE][: len(sources)]
+        if not is_ours or (_MISTAKE in sources and last_change not in ("import", "undo-import")):
             raise refusal
     for path in (*folder.glob(f"{LEDGER_FILE}*"), *folder.glob(_MISTAKE_MAP), *folder.glob("out/nightly-*.html")):
         path.unlink()

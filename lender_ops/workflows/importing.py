@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lender_ops.book.calendar import day_of
-from lender_ops.intake.columns import columns_for
+from lender_ops.decisions.settling import settle_import
 from lender_ops.intake.formats import open_source
 from lender_ops.intake.loading import ImportResult, load
 from lender_ops.intake.maps import Map
@@ -17,6 +17,8 @@ from lender_ops.intake.query import open_query
 from lender_ops.intake.source import Source
 from lender_ops.intake.staging import Stager
 from lender_ops.ledger import imports
+from lender_ops.ledger.columns import columns_for
+from lender_ops.moments import day_of
 from lender_ops.workflows.workspace import Workspace
 
 
@@ -30,9 +32,7 @@ class Importing:
         progress: Callable[[str], None] | None,
     ) -> None:
         self._workspace, self._settings = workspace, workspace.settings()
-        self._map = (
-            Map.read(Path(mapping)) if isinstance(mapping, str | os.PathLike) else Map.check(mapping or {}, "The map")
-        )
+        self._map = Map.given(mapping)
         if as_of:
             self._map = self._map.model_copy(update={"constants": self._map.constants | {"as_of": as_of}})
         self._columns = columns_for(self._settings)
@@ -44,7 +44,7 @@ class Importing:
         self, data: str | os.PathLike[str] | pd.DataFrame, options: dict[str, str | None], again: bool
     ) -> ImportResult:
         origin = data if isinstance(data, pd.DataFrame) else Path(data)
-        file = self._map.file.model_copy(update={name: value for name, value in options.items() if value})
+        file = self._map.file_options(options)
         return self._run(open_source(origin, file, self._map.header_keys(self._columns)), again)
 
     def from_query(self, url: str, sql: str, again: bool) -> ImportResult:
@@ -57,4 +57,6 @@ class Importing:
         stager = Stager(source, self._map, settings, self._set_aside, day_of(workspace.today(settings)))
         staged = stager.stage(earlier, self._progress)
         with workspace.ledger.write("import", workspace.now()) as batch:
-            return load(batch, source, staged, self._map, settings, again, self._progress)
+            result = load(batch, source, staged, self._map, settings, again, self._progress)
+            alerts = () if result.already_imported else settle_import(batch, workspace.at)
+        return replace(result, warnings=(*result.warnings, *alerts))

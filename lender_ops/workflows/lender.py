@@ -1,27 +1,40 @@
 """What the commands do, for Python."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from lender_ops.decisions.audit import Audit, audit
+from lender_ops.decisions.desk import Posted
+from lender_ops.decisions.plans import PlanFile, read_plan
+from lender_ops.decisions.requests import ANSWER, Answer, Rejection
+from lender_ops.decisions.settling import settle_import
+from lender_ops.decisions.standing import Token
+from lender_ops.decisions.status import PlanStatus, Status
 from lender_ops.errors import Refused
 from lender_ops.ledger import imports
 from lender_ops.ledger.imports import ImportRecord
 from lender_ops.ledger.verify import Verification, verify
-from lender_ops.workflows.workspace import Workspace
+from lender_ops.workflows.deciding import CheckedBatch, Deciding
+from lender_ops.workflows.plans import Plans
+from lender_ops.workflows.workspace import Now, Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lender_ops.experiments.brief import Brief
     from lender_ops.experiments.evidence import Evidence
     from lender_ops.intake.loading import ImportResult
+    from lender_ops.monitors.observed import Reconciliation
     from lender_ops.reporting.night import Night
+    from lender_ops.workflows.plans import Proposal
     from lender_ops.workflows.starting import Started
 
 PathLike = str | os.PathLike[str]
 MapLike = PathLike | Mapping[str, Any] | None
+PlanLike = PathLike | Mapping[str, Any]
 Progress = Callable[[str], None]
 
 
@@ -30,10 +43,12 @@ class Lender:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._deciding = Deciding(workspace)
+        self._plans = Plans(workspace)
 
     @classmethod
-    def open(cls, path: PathLike = ".", *, now: datetime | None = None, database_url: str | None = None) -> Self:
-        """`now` stops the clock in a rehearsal. `database_url` defaults to `LENDER_OPS_DATABASE_URL`."""
+    def open(cls, path: PathLike = ".", *, now: Now = None, database_url: str | None = None) -> Self:
+        """In a rehearsal, `now` is a time or a clock. `database_url` defaults to `LENDER_OPS_DATABASE_URL`."""
         url = os.environ.get("LENDER_OPS_DATABASE_URL") if database_url is None else database_url
         return cls(Workspace.open(Path(path), now, url))
 
@@ -90,6 +105,7 @@ class Lender:
         """Withdraws an import by a new fact. Values that later imports also stated stay."""
         with self._workspace.ledger.write("undo-import", self._workspace.now()) as batch:
             imports.withdraw(batch, number)
+            settle_import(batch, self._workspace.at, undoing=True)
         return self.imports()[number - 1]
 
     def nightly(self, date: date | str | None = None, *, position: int | None = None) -> "Night":
@@ -100,14 +116,95 @@ class Lender:
 
     def evidence(self, date: date | str | None = None, *, position: int | None = None) -> "Evidence":
         """What is known about each score band."""
-        from lender_ops.book.book import Book
-        from lender_ops.book.calendar import day_of
         from lender_ops.experiments.evidence import evidence_map
 
-        settings = self._workspace.settings(position)
-        day = day_of(self._workspace.business_date(settings, _date(date)))
-        with self._workspace.ledger.read(position) as view:
-            return evidence_map(Book(view, settings, day), view.position)
+        with self._workspace.book(_date(date), position) as book:
+            return evidence_map(book)
+
+    def decide(self, request: Mapping[str, Any]) -> Answer:
+        """Decides one application, and logs it. The same request again returns the first answer."""
+        return self._deciding.one(request)
+
+    def decide_all(
+        self,
+        data: "PathLike | pd.DataFrame | Sequence[Mapping[str, Any]]",
+        map: MapLike = None,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> list[Answer | Rejection]:
+        """Checks every request, and then decides them in order. One that conflicts with the ledger is a `Rejection`."""
+        batch = self.checked_batch(data, map, encoding=encoding, sheet=sheet)
+        return [
+            each if isinstance(each, Rejection) else ANSWER.validate_json(each) for group in batch for each in group
+        ]
+
+    def checked_batch(
+        self,
+        data: "PathLike | pd.DataFrame | Sequence[Mapping[str, Any]]",
+        map: MapLike = None,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> CheckedBatch:
+        """For a batch too large to hold: iterating over it decides a group at a time, and yields answers as JSON."""
+        return self._deciding.batch(data, map, {"encoding": encoding, "sheet": sheet})
+
+    def post(self, facts: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Posted:
+        """Records later facts under the import's column names, all or none, and settles any test offer."""
+        return self._deciding.post(facts)
+
+    def audit(self, application_id: str) -> Audit:
+        """One logged decision, with its inputs and what became of it."""
+        with self._workspace.ledger.read() as view:
+            return audit(view, application_id, self._workspace.at())
+
+    def reconcile(self, date: date | str | None = None) -> "Reconciliation":
+        """Compares observe-only answers with the lender's own decisions."""
+        from lender_ops.monitors.observed import reconciliation
+
+        with self._workspace.book(_date(date)) as book:
+            return reconciliation(book)
+
+    def plan(self, plan: PlanLike, date: date | str | None = None) -> "Brief":
+        """Prices a plan file, or the same content as a dict, and writes its brief. The ledger gains no plan."""
+        return self._plans.price(_plan(plan), _date(date))
+
+    def propose(self, plan: PlanLike, by: str | None = None, *, token: str | None = None) -> "Proposal":
+        """Freezes the plan with the planner's rates. Outside a rehearsal, `token` must be that of `by`."""
+        return self._plans.propose(_plan(plan), by, token)
+
+    def approve(
+        self, name: str, by: str | None = None, *, token: str | None = None, legal_reference: str | None = None
+    ) -> PlanStatus:
+        return self._plans.approve(name, by, token, legal_reference)
+
+    def stop(
+        self, name: str, by: str | None = None, *, token: str | None = None, reason: str | None = None
+    ) -> PlanStatus:
+        """At once, and for good. Offers already made are honoured."""
+        return self._plans.stop(name, by, token, reason)
+
+    def resolve_alert(self, number: int, note: str, by: str | None = None, *, token: str | None = None) -> None:
+        self._plans.resolve_alert(number, note, by, token)
+
+    def status(self) -> Status:
+        self._workspace.settings()
+        return self._plans.status()
+
+    def create_token(self, name: str, role: str) -> str:
+        """The token is shown this once."""
+        return self._plans.create_token(name, role)
+
+    def revoke_tokens(self, name: str) -> int:
+        return self._plans.revoke_tokens(name)
+
+    def tokens(self) -> list[Token]:
+        return list(self._plans.tokens().values())
+
+    @property
+    def workspace(self) -> Workspace:
+        return self._workspace
 
     def verify(self) -> Verification:
         with self._workspace.ledger.read() as view:
@@ -118,6 +215,7 @@ class Lender:
         return self._workspace.is_rehearsal
 
     def close(self) -> None:
+        self._deciding.close()
         self._workspace.ledger.close()
 
     def __enter__(self) -> Self:
@@ -125,6 +223,10 @@ class Lender:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _plan(given: PlanLike) -> PlanFile:
+    return read_plan(given if isinstance(given, Mapping) else Path(given))
 
 
 def _date(given: date | str | None) -> date | None:

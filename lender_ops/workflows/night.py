@@ -5,15 +5,18 @@ from dataclasses import replace
 from datetime import date
 
 from lender_ops.book.book import Book
-from lender_ops.book.calendar import date_of, day_of
+from lender_ops.decisions.status import status_of
 from lender_ops.experiments.evidence import evidence_map
 from lender_ops.ledger import records
 from lender_ops.ledger.view import View
+from lender_ops.moments import date_of, day_of
 from lender_ops.monitors import health
 from lender_ops.monitors.calibration import calibration
 from lender_ops.monitors.discrimination import discrimination
 from lender_ops.monitors.doubt import unless_failing
 from lender_ops.monitors.drift import nightly_drift
+from lender_ops.monitors.lottery import lottery_health, standing_checks
+from lender_ops.monitors.observed import observed_checks
 from lender_ops.monitors.outlook import outlook
 from lender_ops.monitors.periods import Reference, reference_for
 from lender_ops.monitors.rates import decision_rates
@@ -71,7 +74,12 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
     (by_vintage, rolls, ranking, calibrated), overrides = unless_failing(
         (on_outcomes, rates.override_outcomes), performance_feed, coverage
     )
+    standing = status_of(book.standing, book.ends_at - 1)
+    lotteries = lottery_health(book, standing)
     checks = (
+        *standing_checks(standing),
+        *(check for lottery in lotteries for check in lottery.checks),
+        *observed_checks(book),
         *(applications_feed, performance_feed, volume, coverage, *health.unmatched(book)),
         *(*by_vintage.checks, *rolls.checks, ranking.check, calibrated.check, overrides),
         *rate_checks,
@@ -96,10 +104,12 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         discrimination=ranking,
         calibration=calibrated,
         outlook=outlook(book),
-        evidence=evidence_map(book, view.position),
+        evidence=evidence_map(book),
         settings=settings,
         rehearsal=settings.rehearsal,
         position=view.position,
         head=view.hash,
         code_version=version,
+        policy=standing.policy,
+        lotteries=lotteries,
     )

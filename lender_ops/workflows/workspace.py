@@ -1,29 +1,40 @@
 """A folder that holds one credit product: its settings, its ledger and its reports."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
+from lender_ops.decisions.desk import Desk
+from lender_ops.decisions.keys import Keys
 from lender_ops.errors import Refused
-from lender_ops.ledger import imports, records
+from lender_ops.ledger import imports, log, records
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.view import View
+from lender_ops.moments import day_of, microseconds
 from lender_ops.settings import Settings
 
+if TYPE_CHECKING:
+    from lender_ops.book.book import Book
+
 SETTINGS_FILE, LEDGER_FILE, REPORTS_FOLDER = "lender-ops.toml", "ledger.db", "out"
+SECRET_FILE = "secrets/lottery.key"
+Now = datetime | Callable[[], datetime] | None
 
 
 @dataclass(frozen=True)
 class Workspace:
     folder: Path
     ledger: Ledger
-    fixed_now: datetime | None
+    now: Callable[[], datetime]
     is_rehearsal: bool
 
     @classmethod
-    def open(cls, folder: Path, now: datetime | None, database_url: str | None) -> "Workspace":
+    def open(cls, folder: Path, now: Now, database_url: str | None) -> "Workspace":
         if not (folder / SETTINGS_FILE).is_file():
             raise Refused(
                 f"{folder.resolve()} is not a workspace: it has no {SETTINGS_FILE}. "
@@ -32,13 +43,21 @@ class Workspace:
         settings = Settings.read(folder / SETTINGS_FILE)
         if now and not settings.rehearsal:
             raise Refused("--now is only for a workspace with rehearsal = true. For a past date, use --date.")
-        if now and not now.tzinfo:
-            now = now.replace(tzinfo=ZoneInfo(settings.timezone))
-        ledger = Ledger.on_server(database_url) if database_url else Ledger.in_file(folder / LEDGER_FILE)
-        return cls(folder.resolve(), ledger, now, settings.rehearsal)
+        zone = ZoneInfo(settings.timezone)
 
-    def now(self) -> datetime:
-        return self.fixed_now or datetime.now(UTC)
+        def clock() -> datetime:
+            when = now() if callable(now) else now or datetime.now(UTC)
+            return when if when.tzinfo else when.replace(tzinfo=zone)
+
+        ledger = Ledger.on_server(database_url) if database_url else Ledger.in_file(folder / LEDGER_FILE)
+        return cls(folder.resolve(), ledger, clock, settings.rehearsal)
+
+    def at(self) -> int:
+        return microseconds(self.now())
+
+    def desk(self, wait_seconds: float) -> Desk:
+        """Gives up with `Busy` when the ledger stays locked for this long."""
+        return Desk(self.ledger.pen(wait_seconds), Keys(self.folder / SECRET_FILE), self.at)
 
     def today(self, settings: Settings) -> date:
         return self.now().astimezone(ZoneInfo(settings.timezone)).date()
@@ -66,9 +85,20 @@ class Workspace:
                     records.log_settings(batch, settings.model_dump_json())
         return settings
 
+    @contextmanager
+    def book(self, asked: date | None, position: int | None = None) -> Iterator["Book"]:
+        from lender_ops.book.book import Book
+
+        settings = self.settings(position)
+        with self.ledger.read(position) as view:
+            yield Book(view, settings, day_of(self.business_date(settings, asked)))
+
+    def report(self, name: str) -> Path:
+        return self.folder / REPORTS_FOLDER / name
+
     def publish(self, name: str, html: str) -> Path:
         """Readers see the old report or the new one, never half of one."""
-        path = self.folder / REPORTS_FOLDER / name
+        path = self.report(name)
         path.parent.mkdir(exist_ok=True)
         draft = path.with_name(f".{name}.{uuid4().hex}")
         draft.write_text(html, encoding="utf-8")
@@ -85,6 +115,11 @@ def _refuse_unsafe_change(view: View, before: Settings, now: Settings) -> None:
         raise Refused(
             f"This ledger was made with rehearsal = {str(before.rehearsal).lower()}, and that is fixed. "
             f"Change it back in {SETTINGS_FILE}, or start a new workspace."
+        )
+    if before.currency != now.currency and log.holds_money(view):
+        raise Refused(
+            f"This ledger holds decisions or plans in {before.currency}. "
+            f"Change the currency back in {SETTINGS_FILE}, or start a new workspace."
         )
     if before.minor_units != now.minor_units and any(not record.undone for record in imports.listed(view)):
         raise Refused(

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lender_ops import Refused
-from lender_ops.book.calendar import day_of
 from lender_ops.intake import dates, numbers
+from lender_ops.moments import day_of
 from tests.conftest import SCORED
 from tests.helpers import day, held
 

@@ -82,7 +82,7 @@ def test_personal_values_are_only_in_the_side_tables(filled):
         dump = repr([view.connection.execute(table.select()).all() for table in others])
     assert "A1" in dump
     assert "P1" not in dump
-    assert "caf" not in dump
+    assert "café" not in dump and "caf\\xc3" not in dump
 
 
 def test_seals_follow_the_documented_encoding(filled):

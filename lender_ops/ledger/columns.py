@@ -1,17 +1,23 @@
-"""The columns that an import understands."""
+"""The columns in which facts arrive, by import or one at a time."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from lender_ops.ledger.imports import protected_column
 from lender_ops.ledger.kinds import APPLICATION
-from lender_ops.settings import Settings
+from lender_ops.settings import MOST_MONEY, Settings
 
 Type = Literal[
     "id", "text", "choice", "flag", "knockout", "date", "moment", "number", "money", "whole", "feature"
 ]  # fmt: skip
 NUMERIC: tuple[Type, ...] = ("number", "money", "whole", "feature")
 MAX_COLUMNS = 5_000
+HIGHEST_RATE = 100
+"""For short loans. For others a rate over 1 is a percentage by mistake."""
+PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", ".")
+YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+NOT_KNOCKED_OUT = (*NO, *PLACEHOLDERS)
+NO_KNOCKOUT = "none"
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,11 @@ class Column:
         return self.stored_as or self.name
 
 
-_MONEY = 1e12
 STANDARD = (
     Column("application_id", "id"),
     Column("applied_at", "moment", "applied_on"),
     Column("applicant_id", "id"),
-    Column("amount", "money", low=0, high=_MONEY),
+    Column("amount", "money", low=0, high=MOST_MONEY),
     Column("score", "number"),
     Column("score_version", "text"),
     Column("pricing_version", "text"),
@@ -42,10 +47,14 @@ STANDARD = (
     Column("decision", "choice", choices=("approved", "declined", "referred", "withdrawn")),
     Column("knockout", "knockout"),
     Column("override", "flag"),
+    Column("override_by", "text"),
+    Column("override_reason", "text"),
+    Column("counteroffer_amount", "money", low=0, high=MOST_MONEY),
+    Column("decided_by_fallback", "flag"),
     Column("policy_version", "text"),
     Column("approval_probability", "number", low=0, high=1),
     Column("booked_at", "moment", "booked_on"),
-    Column("principal", "money", low=0, high=_MONEY),
+    Column("principal", "money", low=0, high=MOST_MONEY),
     Column("term_months", "whole", low=0, high=1_200),
     Column("term_days", "whole", low=0, high=36_500),
     Column("rate", "number", low=0, high=1),
@@ -54,8 +63,8 @@ STANDARD = (
     Column("status_at", "date", "status_on"),
     Column("days_past_due", "whole", low=0, high=36_500),
     Column("worst_days_past_due", "whole", low=0, high=36_500),
-    Column("balance", "money", low=-_MONEY, high=_MONEY),
-    Column("received", "money", low=-_MONEY, high=_MONEY),
+    Column("balance", "money", low=-MOST_MONEY, high=MOST_MONEY),
+    Column("received", "money", low=-MOST_MONEY, high=MOST_MONEY),
     Column("bad", "flag"),
     Column("bad_at", "date", "bad_on"),
     Column("servicing_policy", "text"),

@@ -1,0 +1,118 @@
+"""The commands for plans, alerts and tokens."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from lender_ops.cli.shell import Json, opened
+
+app = typer.Typer()
+token_app = typer.Typer(no_args_is_help=True, help="Create, list and revoke tokens.")
+app.add_typer(token_app, name="token")
+
+PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan's TOML file.")]
+PlanName = Annotated[str, Argument(metavar="PLAN_NAME")]
+Name = Annotated[str, Argument(metavar="NAME", help="A person, or a system.")]
+By = Annotated[str, Option(metavar="NAME", help="Who is doing this.")]
+Token = Annotated[str | None, Option(envvar="LENDER_OPS_TOKEN", help="That person's token. A rehearsal needs none.")]
+
+
+@app.command()
+def plan(
+    context: typer.Context,
+    file: PlanFile,
+    date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="Price it on the book at this date.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Price a plan and write its one-page brief. Changes nothing."""
+    with opened(context, as_json) as (lender, output):
+        output.progress("Reading the book")
+        output.brief(lender.plan(file, date))
+
+
+@app.command()
+def propose(context: typer.Context, file: PlanFile, by: By, token: Token = None, as_json: Json = False) -> None:
+    """Freeze a plan with its rates, for someone else to approve."""
+    with opened(context, as_json) as (lender, output):
+        output.progress("Reading the book")
+        output.proposal(lender.propose(file, by, token=token))
+
+
+@app.command()
+def approve(
+    context: typer.Context,
+    name: PlanName,
+    by: By,
+    legal_reference: Annotated[str | None, Option(metavar="TEXT", help="The legal sign-off, to keep with it.")] = None,
+    token: Token = None,
+    as_json: Json = False,
+) -> None:
+    """Approve someone else's proposal, exactly as it was proposed."""
+    with opened(context, as_json) as (lender, output):
+        output.plan(lender.approve(name, by, token=token, legal_reference=legal_reference))
+
+
+@app.command()
+def stop(
+    context: typer.Context,
+    name: PlanName,
+    by: By,
+    reason: Annotated[str | None, Option(metavar="TEXT")] = None,
+    token: Token = None,
+    as_json: Json = False,
+) -> None:
+    """Stop a plan at once and for good. Offers already made are honoured."""
+    with opened(context, as_json) as (lender, output):
+        output.plan(lender.stop(name, by, token=token, reason=reason))
+
+
+@app.command()
+def status(context: typer.Context, as_json: Json = False) -> None:
+    """Show the policy, plans, budgets and open alerts."""
+    with opened(context, as_json) as (lender, output):
+        output.status(lender.status())
+
+
+@app.command()
+def resolve_alert(
+    context: typer.Context,
+    number: Annotated[int, Argument(metavar="N")],
+    note: Annotated[str, Option(metavar="TEXT", help="What was done about it.")],
+    by: By,
+    token: Token = None,
+    as_json: Json = False,
+) -> None:
+    """Close an alert that has been dealt with."""
+    with opened(context, as_json) as (lender, output):
+        lender.resolve_alert(number, note, by, token=token)
+        output.done({"resolved": number}, f"Alert {number} is resolved.")
+
+
+@token_app.command()
+def create(
+    context: typer.Context,
+    name: Name,
+    role: Annotated[str, Option(help="origination, analyst, approver, auditor, fair_lending or admin.")],
+    as_json: Json = False,
+) -> None:
+    """Make a token. It is shown this once."""
+    with opened(context, as_json) as (lender, output):
+        token = lender.create_token(name, role)
+        output.done({"token": token, "name": name, "role": role}, "Keep this token; it is not shown again.", token)
+
+
+@token_app.command("list")
+def list_(context: typer.Context, as_json: Json = False) -> None:
+    """List who holds a token."""
+    with opened(context, as_json) as (lender, output):
+        held = lender.tokens()
+        output.done({"tokens": held}, *[f"{each.name}: {each.role}" for each in held] or ["There are no tokens."])
+
+
+@token_app.command()
+def revoke(context: typer.Context, name: Name, as_json: Json = False) -> None:
+    """Revoke all of a name's tokens, at once."""
+    with opened(context, as_json) as (lender, output):
+        output.done({"revoked": lender.revoke_tokens(name)}, f"{name} no longer has a token.")

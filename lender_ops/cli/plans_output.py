@@ -1,0 +1,148 @@
+"""Prints plans, budgets and decisions."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from lender_ops.cli.terminal import Terminal
+from lender_ops.experiments.brief import Brief, Forecast, Swap
+from lender_ops.results import Unknown
+
+if TYPE_CHECKING:
+    from lender_ops.decisions.audit import Audit
+    from lender_ops.decisions.status import PlanStatus, Status
+    from lender_ops.monitors.observed import Reconciliation
+    from lender_ops.workflows.plans import Proposal
+
+_SHOWN_DIFFERENCES = 20
+
+
+class PlansOutput(Terminal):
+    def brief(self, brief: Brief) -> None:
+        self._begin(brief)
+        self._say(f"{brief.name}: a {brief.kind} for scores {brief.band}")
+        if isinstance(found := brief.forecast, Unknown):
+            self._say(f"No forecast: {found.reason}.")
+        elif isinstance(found, Swap):
+            self._say(
+                f"Of {found.applicants:,} applicants in {found.days} days, it would approve "
+                f"{found.approval_rate_after:.1%}: {found.newly_approved:,} newly approved and "
+                f"{found.newly_declined:,} newly declined."
+            )
+        else:
+            self._forecast(found, brief.currency)
+        self._say(*brief.assumptions, style="dim")
+        self._warn(brief.warnings)
+        self._say(f"Brief: {brief.report}")
+
+    def _forecast(self, found: Forecast, currency: str) -> None:
+        rows = (
+            [
+                s.band, f"{s.applicants:,.0f}", f"{s.probability:.2%}", f"{s.loans:,.0f}", f"{s.principal:,.0f}",
+                "-" if s.assumed_bad_rate is None else f"{s.assumed_bad_rate:.1%}",
+                f"{s.interval.low:.1%} to {s.interval.high:.1%}",
+            ]
+            for s in found.steps
+        )  # fmt: skip
+        self._table(["Step", ">Applicants", ">Chance", ">Loans", ">Principal", ">Assumed bad", ">Interval"], rows)
+        self._say(
+            f"About {found.offers:,.0f} offers buy {found.loans:,.0f} loans, for {currency} {found.principal:,.0f}. "
+            f"The band's bad rate would be known as {found.interval.low:.1%} to {found.interval.high:.1%}."
+        )
+        if isinstance(found.expected_cost, Unknown):
+            self._say(f"The cost is unknown: {found.expected_cost.reason}.")
+        costs = (("Expected", found.expected_cost), ("Stressed", found.stressed_cost))
+        self._table(
+            ["Whole life", ">Bad", ">Losses", ">Margin", ">Net cost"],
+            (
+                [name, f"{cost.bad_rate:.1%}", *(f"{value:,.0f}" for value in (cost.losses, cost.margin, cost.net))]
+                for name, cost in costs
+                if not isinstance(cost, Unknown)
+            ),
+        )
+
+    def proposal(self, proposal: "Proposal") -> None:
+        self.plan(proposal)
+        self._warn(proposal.warnings)
+        self._say(f"Brief: {proposal.report}", "Someone else must now approve it.")
+
+    def plan(self, plan: "PlanStatus") -> None:
+        self._begin(plan)
+        self._say(f"{plan.name} is {plan.state}. Its digest is {plan.digest}.")
+        people = ("proposed_by", "approved_by", "legal_reference", "stopped_by", "stop_reason")
+        self._pairs("Term", plan.terms | {name: getattr(plan, name) for name in people})
+        if plan.state == "stopped" and plan.reserved:
+            self._say(f"Open offers of {plan.reserved:,.2f} are honoured.")
+
+    def status(self, status: "Status") -> None:
+        self._begin(status)
+        if policy := status.policy:
+            checks = f", with {' and '.join(policy.required_checks)} passed" * bool(policy.required_checks)
+            observing = " It only observes." * policy.observe_only
+            self._say(f"Policy {policy.version}: approve at {policy.cutoff} or better{checks}.{observing}")
+        else:
+            self._say("There is no policy yet. Give cutoff under [score] in lender-ops.toml.")
+        self._plans(status.plans)
+        self._say(*(f"{plan.name} was stopped: {plan.stop_reason}" for plan in status.plans if plan.stop_reason))
+        alerts = ([str(a.number), f"{a.opened_at:%Y-%m-%d}", a.plan, a.message] for a in status.alerts)
+        self._table([">Alert", "Opened", "Plan", "Finding"], alerts)
+        self._say(*["There are no plans."] * (not status.plans), *["No alert is open."] * (not status.alerts))
+        self._warn(status.warnings)
+
+    def _plans(self, plans: tuple["PlanStatus", ...]) -> None:
+        def row(plan: "PlanStatus") -> list[str]:
+            start = [plan.name, plan.kind, plan.state, str(plan.starts or ""), str(plan.ends or "")]
+            if plan.max_principal is None:
+                return start
+            money = (f"{value:,.2f}" for value in (plan.reserved, plan.booked, plan.max_principal))
+            return [*start, *money, f"{plan.loans:,}", "open" if plan.draw_open else "closed"]
+
+        headings = ["Plan", "Kind", "State", "Starts", "Ends", ">Reserved", ">Booked", ">Cap", ">Loans", "Draw"]
+        self._table(headings, map(row, plans))
+
+    def audit(self, audit: "Audit") -> None:
+        self._begin(audit)
+        self._say(f"{audit.application_id} was {audit.answer.decision} at {audit.decided_at:%Y-%m-%d %H:%M:%S} UTC.")
+        self._pairs("Request", audit.request | {"caller": audit.caller})
+        self._pairs("Answer", {name: value for name, value in vars(audit.answer).items() if value is not False})
+        self._pairs(
+            "Lottery",
+            {n: getattr(audit, n) for n in ("plan", "draw", "reserved", "booked", "offer")} if audit.plan else {},
+        )
+        self._pairs("Now on record", audit.facts)
+
+    def reconciliation(self, found: "Reconciliation") -> None:
+        self._begin(found)
+        self._say(f"{found.observed:,} answers were given in observe-only mode, up to the end of {found.date}.")
+        counts = {
+            "Agreed": found.agreed,
+            "We would approve, you declined": found.we_approve_they_decline,
+            "We would decline, you approved": found.we_decline_they_approve,
+            "We would refer": found.referred,
+            "Your decision is not on record": found.unreported,
+            "Among the declines, lottery winners": found.lottery_winners,
+        }
+        self._table(["", ">Applications"], ([name, f"{count:,}"] for name, count in counts.items() if found.observed))
+        latest = found.differences[:_SHOWN_DIFFERENCES]
+        self._table(
+            ["Latest differences", "Ours", "Yours", "Our rules"], (list(vars(each).values()) for each in latest)
+        )
+
+    def serving(self, url: str, has_tokens: bool) -> None:
+        self.done({"url": url}, f"Serving at {url}. The API is described at {url}/openapi.json.")
+        if not has_tokens:
+            self.aside("Nobody has a token yet. Make one with `lender-ops token create NAME --role origination`.")
+        sys.stdout.flush()
+
+    def _pairs(self, heading: str, values: Mapping[str, Any]) -> None:
+        shown = ([name, _written(value)] for name, value in values.items() if value not in (None, (), [], {}))
+        self._table([heading, ""], shown)
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
+        pairs = value.items() if isinstance(value, dict) else vars(value).items()
+        return ", ".join(f"{name}: {_written(each)}" for name, each in pairs)
+    if isinstance(value, list | tuple):
+        return "; ".join(map(_written, value))
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,73 @@
+"""What every command shares: its options, its workspace, and how errors become exit codes."""
+
+import json
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from lender_ops.errors import Busy, Refused
+
+if TYPE_CHECKING:
+    from lender_ops.cli.output import Output
+    from lender_ops.workflows.lender import Lender
+
+FAILED_CHECK, BAD_INPUT, OTHER = 1, 2, 3
+
+Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+Date = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The business date. Default: the last full day.")]
+Position = Annotated[int | None, Option(help="Recompute from what the ledger held at this position.")]
+MapFile = Annotated[Path | None, Option("--map", help="A TOML map from the file's names to ours.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252. Default: utf-8.")]
+Sheet = Annotated[str | None, Option(help="The sheet to read, in a workbook with several tables.")]
+
+
+@dataclass(frozen=True)
+class Globals:
+    workspace: Path
+    now_text: str | None
+    show_traceback: bool
+
+    @property
+    def now(self) -> datetime | None:
+        try:
+            return datetime.fromisoformat(self.now_text) if self.now_text else None
+        except ValueError as error:
+            raise Refused(f"--now {self.now_text!r} is not a time. Write it as 2027-01-15T09:30.") from error
+
+
+@contextmanager
+def running(context: typer.Context, as_json: bool) -> Iterator["Output"]:
+    from lender_ops.cli.output import Output
+
+    try:
+        with Output(as_json) as output:
+            yield output
+    except Exception as error:
+        refused = isinstance(error, Refused)
+        cause = getattr(error, "orig", error)  # the database's own words, without the statement
+        message = str(error) if isinstance(error, Refused | Busy) else f"{type(cause).__name__}: {cause}"
+        if context.obj.show_traceback:
+            traceback.print_exc()
+        print(f"Error: {message}", file=sys.stderr)
+        if as_json:
+            print(json.dumps({"error": message}))
+        raise typer.Exit(BAD_INPUT if refused else OTHER) from error
+    if output.failed:
+        raise typer.Exit(FAILED_CHECK)
+
+
+@contextmanager
+def opened(context: typer.Context, as_json: bool) -> Iterator[tuple["Lender", "Output"]]:
+    from lender_ops.workflows.lender import Lender
+
+    with running(context, as_json) as output, Lender.open(context.obj.workspace, now=context.obj.now) as lender:
+        output.rehearsal = lender.is_rehearsal
+        yield lender, output

@@ -1,0 +1,185 @@
+"""Plan files, the terms that a proposal freezes, and a plan's life."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from lender_ops.documents import Document, read_toml
+from lender_ops.errors import Refused
+from lender_ops.moments import end_of, start_of
+from lender_ops.settings import MOST_MONEY, Count, Label, Score, Settings, lower_case
+
+State = Literal["proposed", "approved", "active", "ended", "stopped"]
+Mark = Annotated[float, Field(strict=True)] | str
+Money = Annotated[float, Field(gt=0, le=MOST_MONEY, strict=True)]
+Chance = Annotated[float, Field(gt=0, le=1, strict=True)]
+Day = Annotated[date, Field(ge=date(2000, 1, 1), le=date(2200, 1, 1))]
+_FOREVER = 2**62
+
+
+class _File(Document):
+    name: str = Field(pattern=r"^\w[\w .-]{0,58}\w$|^\w$")
+    starts: Day | None = None
+    ends: Day | None = None
+    legal_reference: Label | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.starts and self.ends and self.ends < self.starts:
+            raise ValueError(f"the plan ends on {self.ends}, before it starts on {self.starts}.")
+        return self
+
+
+class PolicyFile(_File):
+    kind: Literal["policy"]
+    cutoff: Mark
+    model: Label | None = None
+    observe_only: bool = Field(default=False, strict=True)
+
+
+class Assumed(Document):
+    """For the planner, in place of the book's own figures."""
+
+    applications_a_day: float | None = Field(default=None, gt=0, le=1e7)
+    amount: Money | None = None
+    take_up: Chance | None = None
+    bad_rate: Chance | None = Field(default=None, lt=1)
+
+
+class LotteryFile(_File):
+    kind: Literal["lottery"]
+    starts: Day
+    ends: Day
+    worst_score: Mark
+    worse_than: Mark | None = None
+    steps: tuple[Mark, ...] | None = Field(default=None, max_length=50)
+    score_version: Label | None = None
+    max_amount: Money
+    max_principal: Money
+    max_pd: Chance | None = None
+    max_expected_loss: Money | None = None
+    stop_loss: Money | None = None
+    probability: Chance | None = None
+    offer_days: Count = Field(default=14, le=365)
+    booking_report_days: int = Field(default=0, ge=0, le=365, strict=True)
+    assume: Assumed = Assumed()
+
+    @model_validator(mode="after")
+    def _can_lend(self) -> Self:
+        if self.max_amount > self.max_principal:
+            raise ValueError("max_amount is more than max_principal, so the draw would never open.")
+        if self.max_expected_loss and not self.max_pd:
+            raise ValueError("max_expected_loss needs max_pd, which bounds the loss expected of the next loan.")
+        return self
+
+
+PlanFile = PolicyFile | LotteryFile
+_KINDS: dict[Any, type[PlanFile]] = {"lottery": LotteryFile, "policy": PolicyFile}
+
+
+def read_plan(source: Path | Mapping[str, Any]) -> PlanFile:
+    content, origin = (read_toml(source), str(source)) if isinstance(source, Path) else (source, "The plan")
+    kind = str(lower_case(content.get("kind")))
+    if kind not in _KINDS:
+        raise Refused(f'{origin}: kind must be "lottery" or "policy".')
+    return _KINDS[kind].check({**content, "kind": kind}, origin)
+
+
+class Rates(Document):
+    """The planner's figures. `floors` holds the least safety of each step, best step first."""
+
+    floors: tuple[float, ...]
+    rates: tuple[float, ...]
+    flow: float
+    """The principal that these rates would offer in a day, in minor units."""
+    take_up: float
+    loss_per_pd: float | None
+    """A loan's lifetime loss, as a share of its principal, for each unit of its PD."""
+    loss_given_default: float | None
+    loss_rate: float | None
+    """The loss expected of the average offer, as a share of its principal."""
+
+    def loss_at(self, pd: float | None) -> float:
+        assert pd is not None and self.loss_per_pd is not None and self.loss_given_default is not None
+        return min(pd * self.loss_per_pd, self.loss_given_default)
+
+
+class Terms(Document):
+    """All that an approver agrees to. Nothing in it changes afterwards."""
+
+    file: Annotated[PlanFile, Field(discriminator="kind")]
+    settings: Settings
+    score: Score
+    """With the cutoff that the plan sets, or for a lottery the one in force when it was proposed."""
+    score_version: str | None
+    rates: Rates | None = None
+    hash_version: int | None = None
+
+    @cached_property
+    def starts_at(self) -> int:
+        return start_of(self.file.starts, self.settings.timezone) if self.file.starts else -_FOREVER
+
+    @cached_property
+    def ends_at(self) -> int:
+        return end_of(self.file.ends, self.settings.timezone) if self.file.ends else _FOREVER
+
+
+def band_of(file: LotteryFile, score: Score) -> tuple[float, float]:
+    """The least safety that is drawn, and the least above it that is not."""
+    assert score.cutoff is not None
+    try:
+        floor, cutoff = score.safety(file.worst_score), score.safety(score.cutoff)
+        top = cutoff if file.worse_than is None else score.safety(file.worse_than)
+        steps = [score.safety(step) for step in file.steps or ()]
+    except ValueError as error:
+        raise Refused(f"The plan's scores do not fit [score] in the settings: {error}") from error
+    if top > cutoff:
+        raise Refused(f"worse_than is better than the cutoff, {score.written(cutoff)}. Only declines are drawn.")
+    if floor >= top:
+        raise Refused(f"worst_score must be worse than {score.written(top)}, where the band ends, so nobody is in it.")
+    if any(not floor <= step <= top for step in steps):
+        raise Refused(f"Each of steps must lie between {score.written(floor)} and {score.written(top)}.")
+    return floor, top
+
+
+@dataclass
+class Plan:
+    terms: Terms
+    digest: str
+    proposed_by: str
+    approved_by: str | None = None
+    approved_at: int | None = None
+    legal_reference: str | None = None
+    key_fingerprint: str | None = None
+    stopped_by: str | None = None
+    stopped_at: int | None = None
+    stop_reason: str | None = None
+
+    @classmethod
+    def proposed(cls, stored_terms: str, by: str) -> Self:
+        terms = Terms.model_validate_json(stored_terms)
+        digest = hashlib.sha256(stored_terms.encode()).hexdigest()[:12]
+        return cls(terms, digest, by, legal_reference=terms.file.legal_reference)
+
+    @property
+    def name(self) -> str:
+        return self.terms.file.name
+
+    @property
+    def begins_at(self) -> int:
+        return max(self.terms.starts_at, self.approved_at or -_FOREVER)
+
+    def state(self, now: int) -> State:
+        if self.stopped_at is not None:
+            return "stopped"
+        if self.approved_at is None:
+            return "proposed"
+        if now < self.terms.starts_at:
+            return "approved"
+        return "active" if now < self.terms.ends_at else "ended"

@@ -1,0 +1,121 @@
+"""Brings each test offer's budget entry into line with what the lender has since reported."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from lender_ops.decisions.budget import Entry, Offer
+from lender_ops.decisions.lottery import Lottery
+from lender_ops.decisions.standing import Standing
+from lender_ops.ledger import log
+from lender_ops.ledger.batch import Batch
+from lender_ops.ledger.kinds import BOOKING, DECISION, PERFORMANCE
+from lender_ops.ledger.view import View
+
+
+@dataclass
+class Reported:
+    turned_away: bool = False
+    counteroffer: int | None = None
+    is_loan: bool = False
+    principal: int | None = None
+    charged_off: bool = False
+    balance: int | None = None
+    received: int | None = None
+
+
+def settle_import(batch: Batch, clock: Callable[[], int], *, undoing: bool = False) -> tuple[str, ...]:
+    """The last step of an import, or of undoing one, so that its bookings and their entries commit together."""
+    batch.lock_head()
+    view = View(batch.connection)
+    standing = Standing.of(view)
+    offered = [application_id for each in standing.lotteries.values() for application_id in each.budget.offers]
+    touched = offered if undoing or not offered else log.stated_in(view, batch.number, offered)
+    if not touched:
+        return ()
+    alerts = settle(standing, view, touched, clock())
+    by_table = defaultdict(list)
+    for table, event in standing.to_write():
+        by_table[table].append(event)
+    for table, events in by_table.items():
+        batch.record_all(table, events)
+    return alerts
+
+
+def settle(standing: Standing, view: View, application_ids: Collection[str], now: int) -> tuple[str, ...]:
+    """Returns the messages of the alerts that it opened."""
+    standing.expire(now)
+    reports, known = _reported(view, application_ids), set(standing.alerts)
+    before = [(each, each.budget.committed, each.budget.lost) for each in standing.lotteries.values()]
+    for application_id, report in sorted(reports.items()):
+        lottery = standing.lottery_of(application_id)
+        assert lottery
+        for kind, message in _follow(lottery, lottery.budget.offers[application_id], report, now):
+            standing.alert(kind, lottery.plan.name, application_id, message, now)
+    for lottery, committed, lost in before:
+        _stop_past_a_limit(standing, lottery, committed, lost, now)
+    return tuple(alert["message"] for number, alert in standing.alerts.items() if number not in known)
+
+
+def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Iterator[tuple[str, str]]:
+    """Makes the entries that the report calls for, and yields any alerts."""
+    budget, name, money = lottery.budget, offer.application_id, lottery.plan.terms.settings.money
+    if offer.state == "reserved" and 0 < (report.counteroffer or 0) < offer.amount:
+        budget.enter(Entry("reduced", name, report.counteroffer or 0, now))
+    if not report.is_loan and offer.state != "booked":
+        if report.turned_away and offer.state == "reserved":
+            budget.enter(Entry("released", name, offer.amount, now))
+        return
+    # A correction takes back only what was booked over the offer, so no later file can free money that was lent.
+    counted = max(report.principal or 0, min(offer.booked, offer.amount)) or offer.amount
+    if offer.state in ("expired", "released"):
+        ending = "expired" if offer.state == "expired" else "been released"
+        yield "late_booking", f"{name} was booked for {money(counted)} after its offer had {ending}."
+    if counted > max(offer.amount, offer.booked):
+        yield "larger_booking", f"{name} was booked for {money(counted)}, and its offer was {money(offer.amount)}."
+    if counted != offer.booked:
+        budget.enter(Entry("booked", name, counted, now))
+    owed = (report.balance or counted) if report.received is None else counted - report.received
+    if (lost := min(max(owed, 0), counted) * report.charged_off) != offer.lost:
+        budget.enter(Entry("lost", name, lost, now))
+
+
+def _stop_past_a_limit(standing: Standing, lottery: Lottery, committed_before: int, lost_before: int, now: int) -> None:
+    budget, money = lottery.budget, lottery.plan.terms.settings.money
+    found = {}
+    if budget.committed > committed_before:
+        if budget.committed > lottery.cap:
+            found["cap_breached"] = (
+                f"Bookings took the plan to {money(budget.committed)}, over its cap of {money(lottery.cap)}."
+            )
+        elif budget.expected_loss > lottery.loss_cap:
+            found["cap_breached"] = f"Bookings took the expected loss to {money(budget.expected_loss)}, over its cap."
+    if budget.lost >= lottery.stop_loss > lost_before:
+        found["stop_loss"] = f"Charge-offs of {money(budget.lost)} have reached the stop-loss."
+    for kind, reason in found.items():
+        standing.alert(kind, lottery.plan.name, None, f"{reason} The plan is stopped.", now)
+        standing.stop(lottery.plan, None, reason, now)
+
+
+def _reported(view: View, application_ids: Collection[str]) -> dict[str, Reported]:
+    """An application is a loan by the same rule as in the book: a booking date, or money lent and not turned away."""
+    ids = pa.chunked_array([list(application_ids)], pa.string())
+    reports = {application_id: Reported() for application_id in application_ids}
+    for row in view.facts(DECISION, ["decision", "counteroffer_amount"], ids).to_pylist():
+        report = reports[row["application_id"]]
+        report.turned_away = row["decision"] in ("declined", "withdrawn")
+        report.counteroffer = row["counteroffer_amount"]
+    for row in view.facts(BOOKING, ["booked_on", "principal"], ids).to_pylist():
+        report = reports[row["application_id"]]
+        report.principal = row["principal"]
+        report.is_loan = row["booked_on"] is not None or (bool(report.principal) and not report.turned_away)
+    history = view.facts(PERFORMANCE, ["status", "balance", "received"], ids)
+    for row in sorted(history.to_pylist(), key=lambda row: row["as_of"] or 0):
+        report = reports[row["application_id"]]
+        report.is_loan |= not report.turned_away
+        report.charged_off = row["status"] == "charged_off" if row["status"] else report.charged_off
+        report.balance = row["balance"] or report.balance  # a charge-off often sets the balance to 0
+        report.received = report.received if row["received"] is None else row["received"]
+    return reports

@@ -1,0 +1,118 @@
+"""The policy, the plans with their budgets, and the open alerts. Amounts are in currency units."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+from lender_ops.decisions.plans import Plan
+from lender_ops.decisions.standing import Standing
+from lender_ops.moments import moment
+
+
+@dataclass(frozen=True)
+class PolicyStatus:
+    version: str
+    cutoff: str
+    model: str | None
+    observe_only: bool
+    required_checks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PlanStatus:
+    name: str
+    kind: str
+    state: str
+    starts: date | None
+    ends: date | None
+    digest: str
+    terms: dict[str, Any]
+    proposed_by: str
+    approved_by: str | None
+    legal_reference: str | None
+    stopped_by: str | None
+    stop_reason: str | None
+    reserved: float = 0.0
+    booked: float = 0.0
+    max_principal: float | None = None
+    expected_loss: float | None = None
+    """Counted only under `max_expected_loss`."""
+    charged_off: float = 0.0
+    offers: int = 0
+    loans: int = 0
+    draw_open: bool = False
+
+
+@dataclass(frozen=True)
+class Alert:
+    number: int
+    opened_at: datetime
+    kind: str
+    plan: str
+    application_id: str | None
+    message: str
+
+
+@dataclass(frozen=True)
+class Status:
+    policy: PolicyStatus | None
+    plans: tuple[PlanStatus, ...]
+    alerts: tuple[Alert, ...]
+    warnings: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> PlanStatus:
+        return {plan.name: plan for plan in self.plans}[name]
+
+
+def status_of(standing: Standing, now: int) -> Status:
+    standing.expire(now)
+    shown, score = None, standing.settings.score
+    if policy := standing.policy(now):
+        checks = tuple(dict.fromkeys(policy.score.required_checks + (score.required_checks if score else ())))
+        shown = PolicyStatus(policy.version, policy.score.written_cutoff, policy.model, policy.observe_only, checks)
+    alerts = (
+        Alert(number, moment(a["at"]), a["kind"], a["plan"], a["application_id"], a["message"])
+        for number, a in standing.alerts.items()
+    )
+    plans = tuple(plan_status(standing, plan, now) for plan in standing.plans.values())
+    return Status(shown, plans, tuple(alerts), _warnings(standing, now))
+
+
+def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
+    file, rates, state = plan.terms.file, plan.terms.rates, str(plan.state(now))
+    terms = file.model_dump(mode="json", exclude_none=True, exclude={"assume"})
+    if rates:
+        terms["cutoff"] = plan.terms.score.cutoff
+        terms["score_version"] = plan.terms.score_version
+        terms["rates"] = dict(zip(map(plan.terms.score.written, rates.floors), rates.rates, strict=True))
+    if state == "active" and any(p is plan and policy is not standing.policy(now) for p, policy in standing.policies):
+        state = "replaced"
+    found = PlanStatus(
+        file.name, file.kind, state, file.starts, file.ends, plan.digest, terms, plan.proposed_by, plan.approved_by,
+        plan.legal_reference, plan.stopped_by, plan.stop_reason, max_principal=terms.get("max_principal"),
+    )  # fmt: skip
+    if (lottery := standing.lotteries.get(plan.name)) is None:
+        return found
+    budget, units = lottery.budget, plan.terms.settings.minor_units
+    return replace(
+        found,
+        reserved=budget.reserved / units,
+        booked=budget.booked / units,
+        expected_loss=budget.expected_loss / units if lottery.file.max_expected_loss else None,
+        charged_off=budget.lost / units,
+        offers=len(budget.by_draw),
+        loans=sum(offer.state == "booked" for offer in budget.offers.values()),
+        draw_open=state == "active" and lottery.is_open,
+    )
+
+
+def _warnings(standing: Standing, now: int) -> tuple[str, ...]:
+    written, first, policy = standing.settings.score, standing.frozen_first, standing.policy(now)
+    if written and first and policy:
+        cutoff_is_known = written.cutoff in (first.score.cutoff, policy.score.cutoff)
+        if not cutoff_is_known or not written.has_the_scale_of(policy.score):
+            return (
+                f"[score] in lender-ops.toml has been edited, and decisions still follow policy {policy.version}. "
+                "A new cutoff or scale takes a policy plan that two people approve.",
+            )
+    return ()

@@ -1,0 +1,82 @@
+"""What the planner tells a finance chief about a plan. Amounts are in currency units."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from lender_ops.decisions.plans import PlanFile
+from lender_ops.results import Estimate, Unknown
+
+
+@dataclass(frozen=True)
+class Step:
+    band: str
+    applicants: float
+    """Eligible ones, while the draw is open."""
+    mean_amount: float
+    assumed_bad_rate: float | None
+    probability: float
+    loans: float
+    principal: float
+    interval: Estimate
+    """The 95% interval that these loans would give, if the assumed bad rate came true."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Over the loans' whole life. A negative `net` is a profit."""
+
+    bad_rate: float
+    losses: float
+    margin: float
+    net: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    steps: tuple[Step, ...]
+    applicants: float
+    offers: float
+    loans: float
+    principal: float
+    take_up: float
+    closes_on: date | None
+    """When a flat rate is expected to fill the cap, if that is before the plan ends."""
+    interval: Estimate
+    assumed_bad_rate: float | None
+    expected_cost: Cost | Unknown
+    stressed_cost: Cost | Unknown
+
+
+@dataclass(frozen=True)
+class Swap:
+    """What a new cutoff would have done to recent applicants."""
+
+    applicants: int
+    days: int
+    approval_rate_before: float | None
+    approval_rate_after: float
+    newly_approved: int
+    newly_declined: int
+
+
+@dataclass(frozen=True)
+class Brief:
+    name: str
+    kind: str
+    plan: PlanFile
+    lender: str
+    currency: str
+    band: str
+    cutoff: str | None
+    """The one in force without this plan."""
+    score_version: str | None
+    horizon: str | None
+    forecast: Forecast | Swap | Unknown
+    assumptions: tuple[str, ...]
+    warnings: tuple[str, ...]
+    priced_on: date
+    position: int
+    rehearsal: bool
+    digest: str | None = None
+    proposed_by: str | None = None
+    report: str = ""

@@ -1,0 +1,136 @@
+"""Reads the decision log, and the journals of plans, budgets, alerts and tokens."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from lender_ops.ledger import bulk, tables
+from lender_ops.ledger.kinds import APPLICATION
+from lender_ops.ledger.pen import Row, Turn
+from lender_ops.ledger.view import View
+
+_MARKS = "SELECT " + ", ".join(
+    [f"(SELECT coalesce(max(number), 0) FROM {table.name})" for table in tables.JOURNALS]
+    + ["(SELECT max(id) FROM settings)", "(SELECT max(id) FROM withdrawals)"]
+)
+_SPEAKER = f"coalesce(stands_for, id >> {tables.LINE_BITS})"
+_EARLIER = f"""
+    SELECT application_id, 'answered', 0 FROM answers WHERE application_id {{0}}
+    UNION ALL SELECT application_id, CASE decided_by_fallback WHEN 1 THEN 'fell back' ELSE 'decided' END, {_SPEAKER}
+    FROM decisions WHERE application_id {{0}} AND (decision IS NOT NULL OR decided_by_fallback = 1)
+    UNION ALL SELECT application_id, 'booked', {_SPEAKER} FROM bookings WHERE application_id {{0}}
+    AND (booked_on IS NOT NULL OR principal > 0)"""
+_EARLIER_ONE, _EARLIER_ON_SERVER = _EARLIER.format("= ?"), _EARLIER.format("= ANY(?)")
+_EARLIER_IN_FILE = _EARLIER.format("IN (SELECT value FROM json_each(?))")
+
+
+@dataclass(frozen=True)
+class Logged:
+    answer: str
+    request: bytes
+    salt: bytes | None
+    """None once the person has been erased."""
+    applicant_id: str | None
+
+
+def marks(turn: Turn) -> tuple[Any, ...]:
+    """Changes whenever a journal, the settings or the list of undone imports has."""
+    return tuple(turn.rows(_MARKS)[0])
+
+
+def events_after(view: View, table: sa.Table, number: int, before: int | None = None) -> list[Row]:
+    query = view.select(table, *table.c.keys()).where(table.c.number > number).order_by(table.c.number)
+    found = view.connection.execute(query if before is None else query.where(table.c.at < before))
+    return [dict(row) for row in found.mappings()]
+
+
+def stated_in(view: View, batch: int, application_ids: list[str]) -> set[str]:
+    """Those of the applications of which this batch states a decision, a booking or performance."""
+    found: set[str] = set()
+    for table in (tables.decisions, tables.bookings, tables.performance):
+        listed = bulk.among(view.connection, table.c.application_id, application_ids)
+        query = sa.select(table.c.application_id).where(tables.in_batch(table, batch), listed)
+        found.update(view.connection.execute(query).scalars())
+    return found
+
+
+def earlier(turn: Turn, application_ids: list[str], withdrawn: Sequence[int]) -> dict[str, set[str]]:
+    """What has happened to each of these before: `answered`, `decided`, `fell back`, `booked`."""
+    if len(application_ids) == 1:
+        rows = turn.rows(_EARLIER_ONE, *application_ids * 3)
+    elif turn.on_server:
+        rows = turn.rows(_EARLIER_ON_SERVER, *[application_ids] * 3)
+    else:
+        rows = turn.rows(_EARLIER_IN_FILE, *[json.dumps(application_ids)] * 3)
+    found = defaultdict(set)
+    for application_id, what, batch in rows:
+        if batch not in withdrawn:
+            found[application_id].add(what)
+    return found
+
+
+def is_known(turn: Turn, application_id: str) -> bool:
+    found = (f"SELECT 1 FROM {table} WHERE application_id = ?" for table in ("applications", "decisions", "bookings"))
+    return bool(turn.rows(" UNION ALL ".join(found) + " LIMIT 1", *[application_id] * 3))
+
+
+def logged(turn: Turn, application_id: str) -> Logged | None:
+    turn.flush()
+    rows = turn.rows(
+        f"""SELECT answer, request, salt, applicant_id FROM answers
+        JOIN applications ON applications.application_id = answers.application_id
+        AND applications.id >> {tables.LINE_BITS} = answers.id >> {tables.LINE_BITS}
+        LEFT JOIN personal ON personal.id = applications.id WHERE answers.application_id = ?""",
+        application_id,
+    )
+    return Logged(*rows[0]) if rows else None
+
+
+def entry_with_draw(turn: Turn, draw: float) -> tuple[str, float] | None:
+    """The application that holds this draw, and the probability that it was given."""
+    rows = turn.rows("SELECT id, application_id, probability FROM answers WHERE draw = ?", draw)
+    return tuple(max(rows)[1:]) if rows else None
+
+
+def last_flow(turn: Turn, plan: str) -> tuple[float, int] | None:
+    sql = "SELECT flow, at FROM answers WHERE plan = ? AND draw IS NOT NULL ORDER BY plan DESC, id DESC LIMIT 1"
+    return next(map(tuple, turn.rows(sql, plan)), None)
+
+
+def draws(view: View, before: int) -> pa.Table:
+    """Every binding draw made before this time, oldest first."""
+    log = tables.answers.c
+    query = view.select(tables.answers, "id", "application_id", "at", "plan", "draw", "probability")
+    return bulk.fetch(
+        view.connection, query.where(log.draw.is_not(None), log.observed.is_(None), log.at < before)
+    ).sort_by("id")
+
+
+def observed(view: View, before: int) -> pa.Table:
+    """The answers that were given in observe-only mode before this time."""
+    log = tables.answers.c
+    query = view.select(tables.answers, "application_id", "at", "answer")
+    return bulk.fetch(view.connection, query.where(log.observed == 1, log.at < before))
+
+
+def answer_for(view: View, application_id: str) -> tuple[Row, Row] | None:
+    """The log's row, and the inputs as they were sent, less any that were erased."""
+    found = view.connection.execute(tables.answers.select().filter_by(application_id=application_id)).mappings().first()
+    if found is None:
+        return None
+    applications = tables.applications
+    query = applications.select().filter_by(application_id=application_id)
+    query = query.where(tables.in_batch(applications, found["id"] >> tables.LINE_BITS))
+    inputs = dict(view.connection.execute(query).mappings().one())
+    return dict(found), inputs | view.private_values(APPLICATION, inputs["id"])
+
+
+def holds_money(view: View) -> bool:
+    """Whether anything but an import has stored an amount."""
+    small = sa.select(tables.batches.c.id).where(tables.batches.c.kind.in_(["decide", "post", "plan"])).limit(1)
+    return view.connection.execute(small).first() is not None

@@ -1,0 +1,114 @@
+"""Deciding from Python and from files."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from lender_ops.decisions.desk import A_GROUP, Desk, Posted
+from lender_ops.decisions.inputs import Inputs
+from lender_ops.decisions.policy import safety_of
+from lender_ops.decisions.requests import ANSWER, MOST_REQUEST_BYTES, Answer, Rejection, Request, plain
+from lender_ops.errors import Refused
+from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
+
+_WAIT_SECONDS = 60
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+Requests = Callable[[], Iterator[tuple[str, Request]]]
+"""Reads from the start each time, and says where each request stands."""
+
+
+@dataclass(frozen=True)
+class CheckedBatch:
+    """Each group is committed before it is yielded. After an interruption, run the whole batch again."""
+
+    desk: Desk
+    requests: Requests
+    size: int
+    ignored_columns: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[list[bytes | Rejection]]:
+        unread = (request for _, request in self.requests())
+        while group := list(islice(unread, A_GROUP)):
+            answers = self.desk.decide([(request, None) for request in group])
+            yield [
+                Rejection(request.application_id, str(answer)) if isinstance(answer, Refused) else answer
+                for request, answer in zip(group, answers, strict=True)
+            ]
+
+
+class Deciding:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._desk = workspace, workspace.desk(_WAIT_SECONDS)
+        self._settings_file = workspace.folder / SETTINGS_FILE
+        self._logged_edit: int | None = None
+
+    def one(self, given: Mapping[str, Any]) -> Answer:
+        (answer,) = self._ready().decide([(Request.of(given, "The request"), None)])
+        if isinstance(answer, Refused):
+            raise answer
+        return ANSWER.validate_json(answer)
+
+    def post(self, facts: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Posted:
+        return self._ready().post(plain(facts), None)
+
+    def batch(self, data: Any, mapping: Any, options: dict[str, str | None]) -> CheckedBatch:
+        settings, ignored = self._workspace.settings(), tuple[str, ...]()
+        data = Path(data) if isinstance(data, str | os.PathLike) else data
+        if hasattr(data, "to_dict") and "checks" in data.columns:  # a DataFrame of requests
+            data = [{n: value for n, value in row.items() if value == value} for row in data.to_dict("records")]
+        requests: Requests
+        if isinstance(data, Sequence):
+            requests = partial(_listed, data)
+        elif isinstance(data, Path) and data.suffix.lower() in _JSON_LINES and mapping is None:
+            requests = partial(_json_lines, data, options["encoding"] or "utf-8-sig")
+        else:
+            from lender_ops.intake.requests import RequestTable
+
+            table = RequestTable(data, mapping, options, settings)
+            requests, ignored = table.requests, table.ignored_columns
+        inputs, size = Inputs(settings), 0
+        for where, request in requests():
+            size += 1
+            try:
+                inputs.of_request(request)
+                if settings.score:
+                    safety_of(request, settings.score)
+            except Refused as error:
+                raise Refused(f"{where}: {error}") from error
+        if not size:
+            raise Refused("The batch holds no requests. The export may have failed.")
+        return CheckedBatch(self._desk, requests, size, ignored)
+
+    def _ready(self) -> Desk:
+        """The desk decides by the settings in the ledger, so an edit is logged first."""
+        if (edited := self._settings_file.stat().st_mtime_ns) != self._logged_edit:
+            self._workspace.settings()
+            self._logged_edit = edited
+        return self._desk
+
+    def close(self) -> None:
+        self._desk.close()
+
+
+def _listed(given: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Request]]:
+    for number, each in enumerate(given, 1):
+        yield f"Request {number}", Request.of(each, f"Request {number}")
+
+
+def _json_lines(path: Path, encoding: str) -> Iterator[tuple[str, Request]]:
+    try:
+        with path.open(encoding=encoding) as file:
+            for number, line in enumerate(iter(lambda: file.readline(MOST_REQUEST_BYTES + 1), ""), 1):
+                where = f"{path.name}, line {number}"
+                if len(line) > MOST_REQUEST_BYTES:
+                    raise Refused(f"{where} is longer than {MOST_REQUEST_BYTES:,} characters, which is the limit.")
+                if line.strip():
+                    yield where, Request.from_json(line, where)
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}.") from error
+    except (UnicodeError, LookupError) as error:
+        raise Refused(f"{path.name} cannot be read as {encoding}. Save it as UTF-8, or give --encoding.") from error
