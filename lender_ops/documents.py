@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lender_ops.errors import Refused
 
 NO_ID = ("null", "nan", "none", "n/a", "#n/a", "\\n")
-_TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|dict\[.*")
+_TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|(dict|function-\w+)\[.*")
 _SHOWN, _MOST_FAULTS = 80, 10
 
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from hypothesis import settings
 
 from lender_ops import Lender
+from tests.decisions.helpers import Bank
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -84,3 +85,16 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public lending data is not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def bank(tmp_path):
+    with Bank.at(tmp_path / "bank") as opened:
+        yield opened
+
+
+@pytest.fixture
+def any_bank(tmp_path, database_url):
+    """The same test on SQLite and on PostgreSQL."""
+    with Bank.at(tmp_path / "bank", database_url) as opened:
+        yield opened

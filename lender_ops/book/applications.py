@@ -128,7 +128,7 @@ def read_applications(
         probability=probability,
         fell_back=fell_back,
         draws=draws,
-        below_cutoff=safety < cutoffs.faced(facts),
+        below_cutoff=safety < cutoffs.faced(facts, made),
         booked_day=np.where(is_loan, booked_day, np.nan),
         is_loan=is_loan,
         statement_ids=stated["id"],

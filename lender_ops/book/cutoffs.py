@@ -7,6 +7,7 @@ from lender_ops.book import scale
 from lender_ops.book.columns import floats
 from lender_ops.decisions.policy import Policy
 from lender_ops.decisions.standing import Standing
+from lender_ops.moments import DAY
 from lender_ops.settings import Score
 from lender_ops.stats import Floats
 
@@ -20,12 +21,14 @@ class Cutoffs:
         """The settings' scale, with the cutoff in force."""
         self.ever_moved = bool(changes)
 
-    def faced(self, facts: pa.Table) -> Floats | float:
-        """In safety. An application with no time faced the first."""
+    def faced(self, facts: pa.Table, day: Floats) -> Floats | float:
+        """In safety. A date alone counts as its noon in UTC, and an application with no date faced the first."""
         limits = np.array([-np.inf if (limit := scale.cutoff(score)) is None else limit for score in self._scores])
         if not self.ever_moved:
             return float(limits[0])
-        return limits[np.searchsorted(self._times, np.nan_to_num(floats(facts["applied_at"])), side="right")]
+        at = floats(facts["applied_at"])
+        at = np.where(np.isnan(at), (day + 0.5) * DAY, at)
+        return limits[np.searchsorted(self._times, np.nan_to_num(at), side="right")]
 
 
 def _under(score: Score | None, policy: Policy | None) -> Score | None:

@@ -38,6 +38,8 @@ class Ticket:
 
 
 _NO_TICKET = Ticket()
+_GIVEN = ("checks", "reasons", "supersedes")
+"""The inputs that no other table holds."""
 
 
 @dataclass
@@ -111,7 +113,8 @@ class Deciding:
         if request.supersedes is None:
             return False
         self.turn.flush()
-        history = log.earlier(self.turn, [request.supersedes], self.standing.withdrawn).get(request.supersedes)
+        sql, values = log.history_query([request.supersedes])
+        history = log.history(self.turn.rows(sql, *values), self.standing.withdrawn).get(request.supersedes)
         lottery = self.standing.lottery_of(request.supersedes)
         if not history or request.supersedes == request.application_id:
             raise Refused(f"supersedes names {request.supersedes}, which is not an earlier application.")
@@ -246,7 +249,7 @@ class Deciding:
                 "at": now,
                 "caller": caller,
                 "request": _digest(salt, request),
-                "given": to_json(request, include={"checks", "reasons", "supersedes"}, exclude_none=True).decode(),
+                "given": to_json({name: value for name in _GIVEN if (value := getattr(request, name))}).decode(),
                 "answer": text.decode(),
                 "observed": answer.observe_only or None,
                 "plan": lottery.plan.name if lottery else None,

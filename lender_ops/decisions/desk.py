@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
 from lender_ops.decisions import tokens
 from lender_ops.decisions.deciding import Deciding
 from lender_ops.decisions.inputs import Fact, Inputs, by_kind
@@ -15,7 +17,9 @@ from lender_ops.decisions.settling import settle
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Conflict, Refused
 from lender_ops.ledger import log, tables
-from lender_ops.ledger.pen import Pen, Turn
+from lender_ops.ledger.database import Ledger
+from lender_ops.ledger.drivers import Query
+from lender_ops.ledger.pen import Turn
 
 A_GROUP = 250
 """The most decisions in one transaction, which holds up other callers for some hundredths of a second."""
@@ -32,8 +36,8 @@ class Posted:
 class Desk:
     """Any number of desks, in any number of processes, may share a ledger."""
 
-    def __init__(self, pen: Pen, keys: Keys, clock: Callable[[], int]) -> None:
-        self.keys, self._pen, self._clock = keys, pen, clock
+    def __init__(self, ledger: Ledger, wait_seconds: float, keys: Keys, clock: Callable[[], int]) -> None:
+        self.keys, self._ledger, self._pen, self._clock = keys, ledger, ledger.pen(wait_seconds), clock
         self._one_thread = threading.Lock()
         self._forget()
 
@@ -41,14 +45,17 @@ class Desk:
         self._standing = Standing()
         self._inputs = Inputs(self._standing.settings)
         self._head: str | None = None
-        self._other_marks: Sequence[Any] = ()
+        self._other_marks: Sequence[Any] | None = None
 
     @contextmanager
-    def turn(self, kind: str) -> Iterator[tuple[Turn, Standing]]:
+    def turn(self, kind: str, first: Query | None = None) -> Iterator[tuple[Turn, Standing]]:
         with self._one_thread:
             turn = None
+            if self._other_marks is None:  # the long first read holds up nobody
+                with self._ledger.read() as view:
+                    self._standing, self._other_marks = Standing.of(view), ()
             try:
-                with self._pen.turn(kind, self._clock) as turn:
+                with self._pen.turn(kind, self._clock, first) as turn:
                     if turn.hash != self._head:
                         self._catch_up(turn)
                     yield turn, self._standing
@@ -74,8 +81,11 @@ class Desk:
     def decide(self, asked: Sequence[tuple[Request, str | None]]) -> list[bytes | Refused]:
         """Each request comes with its caller's token, or with None from someone who has the workspace itself."""
         answers: list[bytes | Refused] = []
-        with self.turn("decide") as (turn, standing):
-            earlier = log.earlier(turn, [request.application_id for request, _ in asked], standing.withdrawn)
+        with self.turn("decide", log.history_query([request.application_id for request, _ in asked])) as (
+            turn,
+            standing,
+        ):
+            earlier = log.history(turn.first_rows, standing.withdrawn)
             deciding = Deciding(turn, standing, self._inputs, self.keys, earlier)
             for request, token in asked:
                 try:
@@ -86,6 +96,7 @@ class Desk:
 
     def post(self, given: Any, token: str | None) -> Posted:
         """All of the facts or none. Posting one again changes no budget."""
+        pa.array([""])  # Arrow's first array takes half a second, which must not be spent holding the lock
         with self.turn("post") as (turn, standing):
             try:
                 caller = token and tokens.holder(standing.tokens, token, "post facts")

@@ -3,18 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, create_model
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, create_model
 
 from lender_ops.decisions.requests import Features, Id, Request, Text, label
 from lender_ops.documents import Document, explained, name_key
 from lender_ops.errors import Refused
 from lender_ops.ledger.columns import HIGHEST_RATE, NO_KNOCKOUT, NOT_KNOCKED_OUT, Column, columns_for
+from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.imports import kind_of
 from lender_ops.ledger.kinds import APPLICATION, Kind
-from lender_ops.ledger.pen import Row
 from lender_ops.moments import day_of, microseconds
 from lender_ops.settings import Settings, lower_case
 
@@ -41,6 +42,7 @@ class Inputs:
         self._packed = {name_key(column.name): column for column in reversed(packed)}
         self._packed |= {name_key(c.name): c for c in packed if APPLICATION.is_private(c.stored)}
         self._also_features = [name for name in Request.model_fields if name_key(name) in self._packed]
+        self._place = lru_cache(maxsize=8_192)(self._find_place)
         self._facts: TypeAdapter[Any] | None = None
 
     def of_request(self, request: Request) -> tuple[Row, Row]:
@@ -55,16 +57,19 @@ class Inputs:
         for name, value in features.items():
             if value is None:
                 continue
-            column = self._packed.get(name_key(name))
-            is_number = not isinstance(value, str) if column is None else column.type == "feature"
-            if is_number and isinstance(value, str):
-                raise Refused(f"features.{name} is declared numeric, and was sent as text. Send a number, or null.")
-            stored = column.stored if column else APPLICATION.packed_column("number" if is_number else "text", name)
-            held = personal if stored.startswith("feature:") else protected
-            held[stored] = (
-                value + 0.0 if is_number else label(str(value).lower() if type(value) is bool else str(value))
-            )
+            stored, is_number, is_protected = self._place(name, type(value))
+            if not is_number:
+                value = label(str(value).lower() if type(value) is bool else str(value))
+            (protected if is_protected else personal)[stored] = value + 0.0 if is_number else value
         return personal, protected
+
+    def _find_place(self, name: str, sent_as: type) -> tuple[str, bool, bool]:
+        is_text = sent_as in (str, bool)
+        if (column := self._packed.get(name_key(name))) is None:
+            return APPLICATION.packed_column("text" if is_text else "number", name), not is_text, False
+        if is_text and column.type == "feature":
+            raise Refused(f"features.{name} is declared numeric, so it must be a number or null.")
+        return column.stored, column.type == "feature", not APPLICATION.is_private(column.stored)
 
     def facts(self, given: Any, origin: str = "The facts") -> list[Fact]:
         """Takes one object or a list of them."""
@@ -87,11 +92,13 @@ class Inputs:
         for place, column in enumerate(self._columns):
             if (value := getattr(checked, f"c{place}")) is None or value == "":
                 continue
-            if column.type in ("date", "moment"):
+            if isinstance(value, datetime):
                 zone = ZoneInfo(self.settings.timezone)
-                when = value.astimezone(zone) if value.tzinfo else value.replace(tzinfo=zone)
-                values[column.name if column.type == "moment" else column.stored] = microseconds(when)
-                value = day_of(when.date())
+                value = value.astimezone(zone) if value.tzinfo else value.replace(tzinfo=zone)
+                if column.type == "moment":
+                    values[column.name] = microseconds(value)
+            if isinstance(value, date):
+                value = day_of(value.date() if isinstance(value, datetime) else value)
             values[column.stored] = self.settings.in_minor_units(value) if column.type == "money" else value
         if values.get("rate", 0) > 1 and "term_days" not in values:
             raise Refused(f"{where}: rate is a yearly fraction, so 14.9% is 0.149.")
@@ -143,7 +150,7 @@ def _type_of(column: Column) -> Any:
         case "flag":
             return Annotated[bool, BeforeValidator(lambda value: bool(value) if value in (0, 1) else value)]
         case "date" | "moment":
-            return Annotated[datetime, BeforeValidator(_when), AfterValidator(_in_living_memory)]
+            return Annotated[datetime | date, PlainValidator(_when, json_schema_input_type=datetime | date)]
         case "whole":
             whole = BeforeValidator(lambda value: int(value) if type(value) is float and value.is_integer() else value)
             return Annotated[int, Field(ge=int(column.low), le=int(column.high)), whole]
@@ -155,16 +162,12 @@ def _knockout(value: Any) -> Any:
     return NO_KNOCKOUT if str(word).lower() in NOT_KNOCKED_OUT else "yes" if word == "1" else word
 
 
-def _when(value: Any) -> Any:
-    if not isinstance(value, str | date):
-        return value
+def _when(value: Any) -> date:
+    text = str(value).strip() if isinstance(value, str | date) else ""
     try:
-        return datetime.fromisoformat(str(value).strip())
+        when = (datetime if len(text) > len("2027-01-15") else date).fromisoformat(text)
     except ValueError as error:
         raise ValueError("write it as 2027-01-15 or 2027-01-15T09:30:00Z.") from error
-
-
-def _in_living_memory(when: datetime) -> datetime:
     if not 1901 <= when.year <= 2100:
         raise ValueError("the year must be from 1901 to 2100.")
     return when

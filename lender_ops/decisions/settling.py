@@ -28,9 +28,9 @@ class Reported:
 
 def settle_import(batch: Batch, clock: Callable[[], int], *, undoing: bool = False) -> tuple[str, ...]:
     """The last step of an import, or of undoing one, so that its bookings and their entries commit together."""
+    standing = Standing.of(View(batch.connection))
     batch.lock_head()
-    view = View(batch.connection)
-    standing = Standing.of(view)
+    standing.catch_up(view := View(batch.connection))
     offered = [application_id for each in standing.lotteries.values() for application_id in each.budget.offers]
     touched = offered if undoing or not offered else log.stated_in(view, batch.number, offered)
     if not touched:

@@ -12,7 +12,7 @@ from lender_ops.decisions.plans import Plan, PolicyFile
 from lender_ops.decisions.policy import Policy
 from lender_ops.errors import Refused
 from lender_ops.ledger import log, records, tables
-from lender_ops.ledger.pen import Row
+from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.view import View
 from lender_ops.settings import Score, Settings
 

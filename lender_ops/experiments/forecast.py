@@ -15,8 +15,7 @@ from lender_ops.stats.shares import Share
 
 STRESSED_ODDS = 2
 """Models fitted above a cutoff understate risk below it: on Lending Club, by up to 1.5 times in odds."""
-_SWING_LOANS = 14
-"""Pacing varies the probability, which costs about this many of the largest loans' worth of precision."""
+_LEAST_SWING, _SWING_LOANS = 1.1, 12
 
 
 def best_rates(offered_a_day: float, principal_a_day: Floats, bad_rate: Floats, cost: Floats) -> Floats:
@@ -32,8 +31,8 @@ def best_rates(offered_a_day: float, principal_a_day: Floats, bad_rate: Floats, 
 
 
 def swing(largest_loans: float) -> float:
-    """The design effect of pacing, for a budget of so many of the largest loans."""
-    return 1 + _SWING_LOANS / max(largest_loans, _SWING_LOANS)
+    """Pacing varies the probability, which costs precision. This fits the design effects in `benchmarks/pacing.py`."""
+    return _LEAST_SWING + _SWING_LOANS / max(largest_loans, _SWING_LOANS)
 
 
 def expected_interval(weights: Floats, bad_rate: Floats, loans: Floats) -> Estimate:

@@ -13,7 +13,7 @@ from lender_ops.errors import Refused
 from lender_ops.ledger import upgrade
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.locks import take_turn
-from lender_ops.ledger.pen import Pen
+from lender_ops.ledger.pen import Pen, busy
 from lender_ops.ledger.view import View
 
 WAIT_FOR_WRITER_SECONDS = 600
@@ -60,7 +60,11 @@ class Ledger:
     @contextmanager
     def read(self, position: int | None = None) -> Iterator[View]:
         """A snapshot that later writes do not change, pinned at `position` if one is given."""
-        with self._engine.connect() as connection:
+        try:
+            connection = self._engine.connect()
+        except sa.exc.OperationalError as error:
+            raise busy(error) from error
+        with connection:
             if connection.dialect.name == "postgresql":
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield View(connection, position)

@@ -1,6 +1,5 @@
 """Reads the decision log, and the journals of plans, budgets, alerts and tokens."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +9,9 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from lender_ops.ledger import bulk, tables
+from lender_ops.ledger.drivers import Query, Row
 from lender_ops.ledger.kinds import APPLICATION
-from lender_ops.ledger.pen import Row, Turn
+from lender_ops.ledger.pen import Turn
 from lender_ops.ledger.view import View
 
 _MARKS = "SELECT " + ", ".join(
@@ -25,8 +25,7 @@ _EARLIER = f"""
     FROM decisions WHERE application_id {{0}} AND (decision IS NOT NULL OR decided_by_fallback = 1)
     UNION ALL SELECT application_id, 'booked', {_SPEAKER} FROM bookings WHERE application_id {{0}}
     AND (booked_on IS NOT NULL OR principal > 0)"""
-_EARLIER_ONE, _EARLIER_ON_SERVER = _EARLIER.format("= ?"), _EARLIER.format("= ANY(?)")
-_EARLIER_IN_FILE = _EARLIER.format("IN (SELECT value FROM json_each(?))")
+_EARLIER_ONE, _EARLIER_MANY = _EARLIER.format("= ?1"), _EARLIER.format("IN LIST ?1")
 
 
 @dataclass(frozen=True)
@@ -59,14 +58,12 @@ def stated_in(view: View, batch: int, application_ids: list[str]) -> set[str]:
     return found
 
 
-def earlier(turn: Turn, application_ids: list[str], withdrawn: Sequence[int]) -> dict[str, set[str]]:
-    """What has happened to each of these before: `answered`, `decided`, `fell back`, `booked`."""
-    if len(application_ids) == 1:
-        rows = turn.rows(_EARLIER_ONE, *application_ids * 3)
-    elif turn.on_server:
-        rows = turn.rows(_EARLIER_ON_SERVER, *[application_ids] * 3)
-    else:
-        rows = turn.rows(_EARLIER_IN_FILE, *[json.dumps(application_ids)] * 3)
+def history_query(application_ids: list[str]) -> Query:
+    return (_EARLIER_ONE, application_ids) if len(application_ids) == 1 else (_EARLIER_MANY, [application_ids])
+
+
+def history(rows: list[Any], withdrawn: Sequence[int]) -> dict[str, set[str]]:
+    """From that query's rows, what has happened to each: `answered`, `decided`, `fell back`, `booked`."""
     found = defaultdict(set)
     for application_id, what, batch in rows:
         if batch not in withdrawn:
@@ -75,8 +72,8 @@ def earlier(turn: Turn, application_ids: list[str], withdrawn: Sequence[int]) ->
 
 
 def is_known(turn: Turn, application_id: str) -> bool:
-    found = (f"SELECT 1 FROM {table} WHERE application_id = ?" for table in ("applications", "decisions", "bookings"))
-    return bool(turn.rows(" UNION ALL ".join(found) + " LIMIT 1", *[application_id] * 3))
+    found = (f"SELECT 1 FROM {table} WHERE application_id = ?1" for table in ("applications", "decisions", "bookings"))
+    return bool(turn.rows(" UNION ALL ".join(found) + " LIMIT 1", application_id))
 
 
 def logged(turn: Turn, application_id: str) -> Logged | None:
@@ -85,7 +82,7 @@ def logged(turn: Turn, application_id: str) -> Logged | None:
         f"""SELECT answer, request, salt, applicant_id FROM answers
         JOIN applications ON applications.application_id = answers.application_id
         AND applications.id >> {tables.LINE_BITS} = answers.id >> {tables.LINE_BITS}
-        LEFT JOIN personal ON personal.id = applications.id WHERE answers.application_id = ?""",
+        LEFT JOIN personal ON personal.id = applications.id WHERE answers.application_id = ?1""",
         application_id,
     )
     return Logged(*rows[0]) if rows else None
@@ -93,12 +90,12 @@ def logged(turn: Turn, application_id: str) -> Logged | None:
 
 def entry_with_draw(turn: Turn, draw: float) -> tuple[str, float] | None:
     """The application that holds this draw, and the probability that it was given."""
-    rows = turn.rows("SELECT id, application_id, probability FROM answers WHERE draw = ?", draw)
+    rows = turn.rows("SELECT id, application_id, probability FROM answers WHERE draw = ?1", draw)
     return tuple(max(rows)[1:]) if rows else None
 
 
 def last_flow(turn: Turn, plan: str) -> tuple[float, int] | None:
-    sql = "SELECT flow, at FROM answers WHERE plan = ? AND draw IS NOT NULL ORDER BY plan DESC, id DESC LIMIT 1"
+    sql = "SELECT flow, at FROM answers WHERE plan = ?1 AND draw IS NOT NULL ORDER BY plan DESC, id DESC LIMIT 1"
     return next(map(tuple, turn.rows(sql, plan)), None)
 
 

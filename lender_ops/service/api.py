@@ -1,12 +1,13 @@
 """The endpoints. A body is read only after its token is accepted, and only up to a limit."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
 import fastapi
 from fastapi import FastAPI, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -19,12 +20,11 @@ from lender_ops.decisions.standing import Token
 from lender_ops.decisions.status import PlanStatus, Status
 from lender_ops.errors import Busy, Conflict, Forbidden, Refused, Unauthorised
 from lender_ops.ledger.columns import columns_for
-from lender_ops.service.queue import DecisionQueue
+from lender_ops.service.queue import ONE_TRY_SECONDS, PATIENCE_SECONDS, DecisionQueue
 from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 
-_WAIT_SECONDS = 1.0
 _MOST_FACT_BYTES = 1 << 21
 _CODES = ((Unauthorised, 401), (Forbidden, 403), (Conflict, 409), (Refused, 422), (Busy, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -41,22 +41,30 @@ _FAULTS: dict[int | str, dict[str, Any]] = {
 }
 
 
+class _PlainRoute(APIRoute):
+    """For an endpoint that reads its own request, FastAPI's solving of parameters is time spent on nothing."""
+
+    def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, Response]]:
+        return super().get_route_handler() if self.dependant.path_params else self.endpoint
+
+
 def create_app(workspace: Workspace) -> FastAPI:
     settings, plans = workspace.settings(), Plans(workspace)
-    desk = workspace.desk(_WAIT_SECONDS)
-    queue = DecisionQueue(desk)
+    decisions_desk, desk = workspace.desk(ONE_TRY_SECONDS), workspace.desk(PATIENCE_SECONDS)
+    queue = DecisionQueue(decisions_desk)
     known: dict[str, Token] = {}
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
-        queue.close()
+        decisions_desk.close()
         desk.close()
 
     # The interactive pages would load their scripts from another host.
     app = FastAPI(
         title="lender-ops", version=code_version(), lifespan=lifespan, docs_url=None, redoc_url=None, responses=_FAULTS
     )
+    app.router.route_class = _PlainRoute
     for fault in (Refused, Busy, HTTPException, ClientDisconnect):
         app.add_exception_handler(fault, _refusal)
 
@@ -104,9 +112,9 @@ def create_app(workspace: Workspace) -> FastAPI:
         return _json(to_json(await run_in_threadpool(plans.stop, name, None, token, reason)))
 
     @app.get("/healthz")
-    async def health() -> dict[str, str]:
+    async def health(_: fastapi.Request) -> Response:
         """Says that the process is answering. It does not read the ledger."""
-        return {"status": "ok"}
+        return _json(b'{"status":"ok"}')
 
     app.openapi().setdefault("components", {})["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     return app
@@ -118,14 +126,13 @@ def _takes(schema: dict[str, Any] | None) -> dict[str, Any]:
 
 
 async def _body(http: fastapi.Request, most_bytes: int) -> bytes:
-    body, stated = b"", int(http.headers.get("content-length", 0))
-    if stated <= most_bytes:
-        async for part in http.stream():
-            if len(body := body + part) > most_bytes:
-                break
-    if max(stated, len(body)) > most_bytes:
-        raise HTTPException(413, f"The body is too large: the limit is {most_bytes:,} bytes.")
-    return body
+    """FastAPI's own limit answers in plain text, and does not say what the limit is."""
+    body = bytearray()
+    async for part in http.stream():
+        body += part
+        if len(body) > most_bytes:
+            raise HTTPException(413, f"The body is too large: the limit is {most_bytes:,} bytes.")
+    return bytes(body)
 
 
 def _json(body: bytes, code: int = 200) -> Response:

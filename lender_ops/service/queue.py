@@ -2,49 +2,59 @@
 
 import asyncio
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from lender_ops.decisions.desk import A_GROUP, Desk
 from lender_ops.decisions.requests import Request
-from lender_ops.errors import Busy, Refused
+from lender_ops.errors import Busy
+
+ONE_TRY_SECONDS = 0.03
+PATIENCE_SECONDS = 1.0
+
+
+class _Waiting(NamedTuple):
+    request: Request
+    token: str
+    gives_up_at: float
+    answered: asyncio.Future[bytes | Exception]
 
 
 class DecisionQueue:
-    """Nobody waits for a group to fill: a group is whoever came during the last commit."""
+    """Nobody waits for a group to fill: a group is whoever came during the last commit.
+
+    It commits on the event loop, as a hand-over to a thread costs as much as a decision. So that a locked ledger
+    does not stall the loop, its desk should wait only `ONE_TRY_SECONDS`.
+    """
 
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
-        self._waiting: deque[tuple[Request, str, asyncio.Future[bytes | Exception]]] = deque()
-        self._worker = ThreadPoolExecutor(1, "decisions")
-        self._draining: asyncio.Task[None] | None = None
+        self._waiting: deque[_Waiting] = deque()
 
     async def decide(self, request: Request, token: str) -> bytes:
         """Returns only once the decision is on disk."""
-        answered = asyncio.get_running_loop().create_future()
-        self._waiting.append((request, token, answered))
-        if self._draining is None:
-            self._draining = asyncio.create_task(self._drain())
-        answer: bytes | Exception = await answered
-        if isinstance(answer, Exception):
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._commit, loop)
+        self._waiting.append(waiting := _Waiting(request, token, loop.time() + PATIENCE_SECONDS, loop.create_future()))
+        if isinstance(answer := await waiting.answered, Exception):
             raise answer
         return answer
 
-    async def _drain(self) -> None:
-        while self._waiting:
-            group = [self._waiting.popleft() for _ in range(min(len(self._waiting), A_GROUP))]
-            asked = [(request, token) for request, token, _ in group]
-            answers: list[bytes | Refused] | list[Exception]
-            try:
-                answers = await asyncio.get_running_loop().run_in_executor(self._worker, self._desk.decide, asked)
-            except Exception as error:
-                if isinstance(error, Busy):  # those behind would only wait as long again
-                    group += self._waiting
-                    self._waiting.clear()
-                answers = [error] * len(group)
-            for (_, _, answered), answer in zip(group, answers, strict=True):
-                if not answered.done():
-                    answered.set_result(answer)
-        self._draining = None
-
-    def close(self) -> None:
-        self._worker.shutdown()
+    def _commit(self, loop: asyncio.AbstractEventLoop) -> None:
+        group = [self._waiting.popleft() for _ in range(min(len(self._waiting), A_GROUP))]
+        answers: list[bytes | Exception] = []
+        try:
+            answers += self._desk.decide([(each.request, each.token) for each in group])
+        except Busy as error:
+            self._waiting.extendleft(reversed(group))
+            group = []
+            while self._waiting and self._waiting[0].gives_up_at <= loop.time():
+                group.append(self._waiting.popleft())
+                answers.append(Busy(str(error)))
+        except Exception as error:
+            answers = [error] * len(group)
+        for each, answer in zip(group, answers, strict=True):
+            if not each.answered.done():
+                each.answered.set_result(answer)
+        if self._waiting:
+            loop.call_later(0 if group else ONE_TRY_SECONDS / 3, self._commit, loop)

@@ -20,4 +20,6 @@ def serve(app: Any, host: str, port: int, announce: Callable[[str], None]) -> No
     with listener:
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         gc.freeze()  # or each full collection walks every imported module, in the middle of someone's request
-        uvicorn.Server(uvicorn.Config(app, access_log=False, log_level="warning", server_header=False)).run([listener])
+        uvicorn.Server(
+            uvicorn.Config(app, access_log=False, proxy_headers=False, log_level="warning", server_header=False)
+        ).run([listener])

@@ -57,7 +57,7 @@ class Workspace:
 
     def desk(self, wait_seconds: float) -> Desk:
         """Gives up with `Busy` when the ledger stays locked for this long."""
-        return Desk(self.ledger.pen(wait_seconds), Keys(self.folder / SECRET_FILE), self.at)
+        return Desk(self.ledger, wait_seconds, Keys(self.folder / SECRET_FILE), self.at)
 
     def today(self, settings: Settings) -> date:
         return self.now().astimezone(ZoneInfo(settings.timezone)).date()

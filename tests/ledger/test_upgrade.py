@@ -1,6 +1,8 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -12,7 +14,8 @@ from lender_ops.bundled import bundled
 from lender_ops.ledger import tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.verify import verify
-from tests.helpers import rows
+from tests.decisions.helpers import Bank
+from tests.helpers import held, rows
 
 LATER_REVISION = """
 import sqlalchemy as sa
@@ -79,3 +82,35 @@ def test_a_newer_ledger_is_refused(any_lender, open_with_later_release, database
 
 def test_only_its_owner_can_read_the_ledger(lender):
     assert (lender._workspace.folder / "ledger.db").stat().st_mode & 0o077 == 0
+
+
+def test_a_ledger_written_in_format_0001_opens_whole_and_can_then_decide(tmp_path, database_url):
+    first_only = shutil.copytree(
+        bundled("migrations"), tmp_path / "migrations", ignore=shutil.ignore_patterns("000[2-9]*")
+    )
+    old = (
+        Ledger.on_server(database_url, first_only)
+        if database_url
+        else Ledger.in_file(tmp_path / "ledger.db", first_only)
+    )
+    text = Path(__file__).with_name("format_0001.json").read_text()
+    stored = json.loads(text, object_hook=lambda value: bytes.fromhex(value["hex"]) if "hex" in value else value)
+    with closing(old), old._engine.begin() as connection:
+        connection.execute(tables.head.delete())
+        for name, its_rows in stored.items():
+            for row in its_rows:
+                connection.execute(tables.metadata.tables[name].insert().values(row))
+        if database_url:
+            connection.exec_driver_sql("SELECT setval('batches_id_seq', max(id)) FROM batches")
+    with Bank.at(tmp_path, database_url) as bank:
+        assert bank.verify().head == stored["head"][0]["hash"]
+        first = held(bank)["applications"]["A1"]
+        assert (first["score"], first["amount"], first["purpose"], first["applicant_id"]) == (
+            700,
+            100_000,
+            "café",
+            "P1",
+        )
+        assert bank.ask("A3", score=700).decision == "approved"
+        assert bank.nightly("2027-01-01").evidence.approved.bads == 1
+        assert bank.verify().ok

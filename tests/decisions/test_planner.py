@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import optimize
+from scipy.stats import norm
+
+from lender_ops import Unknown
+from lender_ops.experiments.forecast import best_rates
+from tests.decisions import programmes
+from tests.decisions.helpers import LOTTERY, SETTINGS, Bank
+from tests.helpers import applications, monthly_performance
+
+MARKET = programmes.Market(a_day=20)
+PLAN = LOTTERY | {"max_principal": 1_500_000, "steps": [640]}
+ASSUMED = {"applications_a_day": 50, "amount": 5_000, "take_up": 1, "bad_rate": 0.1}
+
+
+@pytest.fixture
+def stocked(bank):
+    bank.import_data(MARKET.history(5))
+    return bank
+
+
+def test_no_other_rates_buy_more_precision_for_the_money():
+    people, amount, bad = np.array([30, 20, 10]), np.array([9_000, 5_000, 2_000]), np.array([0.08, 0.2, 0.4])
+
+    def variance(shares):
+        return (people**2 * bad * (1 - bad) / (np.exp(shares) / np.exp(shares).sum() * 20_000 / amount)).sum()
+
+    shares = np.exp(optimize.minimize(variance, np.zeros(3), method="Nelder-Mead", tol=1e-10).x)
+    searched = shares / shares.sum() * 20_000 / (people * amount)
+    assert best_rates(20_000, people * amount, bad, amount) == pytest.approx(searched, rel=1e-4)
+
+
+@pytest.mark.parametrize("probability", [None, 0.05, 0.4])
+def test_the_forecast_matches_simulated_programmes(stocked, probability):
+    forecast = stocked.plan(PLAN | {"probability": probability}).forecast
+    stocked.start(**PLAN, probability=probability)
+    plan, key = programmes.approved_plan(stocked)
+    found = []
+    for seed in range(200, 300):
+        applicants = MARKET.applicants(seed)
+        chance, won, booked = programmes.in_memory(plan, key, applicants)
+        loans = won & applicants["books_after"].notna()
+        bad = np.random.default_rng([seed, 1]).random(len(won)) < (700 - applicants["score"]) / 400
+        found.append([booked, loans.sum(), np.average(bad[loans], weights=1 / chance[loans])])
+    booked, loans, _ = np.mean(found, axis=0)
+    assert (forecast.principal, forecast.loans) == pytest.approx((booked, loans), rel=0.08)
+    assert forecast.interval.high - forecast.interval.low == pytest.approx(3.92 * np.std(found, axis=0)[2], rel=0.2)
+    assert (forecast.closes_on is not None) == (probability == 0.4)
+
+
+def test_costs_are_over_the_loans_life(bank):
+    forecast = bank.plan(LOTTERY | {"probability": 0.01, "assume": ASSUMED}).forecast
+    assert (forecast.loans, forecast.principal) == pytest.approx((90, 450_000))
+    assert vars(forecast.expected_cost) == pytest.approx(
+        {"bad_rate": 0.2, "losses": 54_000, "margin": 54_000, "net": 0}
+    )
+    rng = np.random.default_rng(0)
+
+    shared = norm.cdf((norm.ppf(1 / 3) + 0.1 * rng.standard_normal(100_000)) / np.sqrt(0.99))
+    assert forecast.stressed_cost.bad_rate == pytest.approx(
+        np.quantile(rng.binomial(90, shared) / 90, 0.975), abs=0.012
+    )
+
+
+def test_economics_by_band_and_the_share_measured_on_seasoned_loans(tmp_path):
+    toml = SETTINGS.replace("share_of_bads_by_horizon = 0.5", "").replace("horizon_months = 12", "horizon_months = 6")
+    with Bank.at(tmp_path, settings=toml.replace("margin = 0.15", "margin = { 600 = 0.3, 660 = 0.1 }")) as bank:
+        plan = LOTTERY | {"probability": 0.01, "assume": ASSUMED}
+        assert "share_of_bads_by_horizon" in bank.plan(plan).forecast.expected_cost.reason
+        table = applications(3, first="2024-01-01", last="2024-10-31")
+        bank.import_data(table)
+        bank.import_data(monthly_performance(table, 3, risk=np.full(len(table), 0.3)))
+        cost = bank.plan(plan).forecast.expected_cost
+        assert 0.1 / cost.bad_rate == pytest.approx((182.5 - 80) / 280, abs=0.04)
+        assert cost.margin / (1 - cost.bad_rate) == pytest.approx(0.3 * cost.losses / cost.bad_rate / 0.6)
+
+
+def test_an_empty_book_gives_no_forecast_and_pricing_writes_nothing(bank):
+    bank.status()
+    position, brief = bank.position(), bank.plan(LOTTERY | {"probability": 0.05, "legal_reference": "<script>"})
+    assert isinstance(brief.forecast, Unknown) and bank.position() == position
+    page = Path(brief.report).read_text("utf-8")
+    assert "There is no forecast" in page and "<script>" not in page
+
+
+def test_rates_are_frozen_at_the_proposal(stocked):
+    rates = stocked.propose(PLAN, by="analyst").terms["rates"]
+    stocked.import_data(programmes.Market(a_day=60).history(8))
+    assert stocked.approve("spring", by="officer").terms["rates"] == rates
+    assert rates["620"] > rates["640"]
+    assert stocked.ask("A", score=640).approval_probability == pytest.approx(rates["640"], rel=0.02)
+
+
+def test_a_policys_brief_counts_who_is_swapped_and_warns_of_lending_blind(stocked):
+    brief = stocked.plan({"kind": "policy", "name": "looser", "cutoff": 640})
+    assert brief.forecast.newly_approved / brief.forecast.applicants == pytest.approx(0.25, abs=0.03)
+    assert "unidentified" in brief.warnings[0]
