@@ -20,6 +20,7 @@ from lender_ops.moments import day_of, microseconds
 from lender_ops.settings import Settings, lower_case
 
 MOST_FACTS = 1_000
+_MAY_BE_FEATURES = ("amount", "score", "pd", "segment", "score_version", "pricing_version")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Inputs:
         packed = [column for column in self._columns if ":" in column.stored]
         self._packed = {name_key(column.name): column for column in reversed(packed)}
         self._packed |= {name_key(c.name): c for c in packed if APPLICATION.is_private(c.stored)}
-        self._also_features = [name for name in Request.model_fields if name_key(name) in self._packed]
+        self._also_features = [name for name in _MAY_BE_FEATURES if name_key(name) in self._packed]
         self._place = lru_cache(maxsize=8_192)(self._find_place)
         self._facts: TypeAdapter[Any] | None = None
 
@@ -57,14 +58,13 @@ class Inputs:
         for name, value in features.items():
             if value is None:
                 continue
-            stored, is_number, is_protected = self._place(name, type(value))
+            stored, is_number, is_protected = self._place(name, type(value) is not float)
             if not is_number:
                 value = label(str(value).lower() if type(value) is bool else str(value))
             (protected if is_protected else personal)[stored] = value + 0.0 if is_number else value
         return personal, protected
 
-    def _find_place(self, name: str, sent_as: type) -> tuple[str, bool, bool]:
-        is_text = sent_as in (str, bool)
+    def _find_place(self, name: str, is_text: bool) -> tuple[str, bool, bool]:
         if (column := self._packed.get(name_key(name))) is None:
             return APPLICATION.packed_column("text" if is_text else "number", name), not is_text, False
         if is_text and column.type == "feature":

@@ -101,7 +101,7 @@ def _means(step: Ints, values: Floats, steps: int) -> Floats:
 
 
 def _bad_rates(book: Book, file: LotteryFile, eligible: Mask, step: Ints, steps: int) -> tuple[Floats | None, str]:
-    caveat = "Nobody here was funded at random, so it is a guess that sizes the budget, and no evidence."
+    caveat = "It is a guess that sizes the budget, and is not evidence."
     if file.assume.bad_rate:
         return np.full(steps, file.assume.bad_rate), f"The bad rate is the plan's own. {caveat}"
     pd, safety = book.applications.pd[eligible], book.applications.safety[eligible]
