@@ -1,16 +1,14 @@
 """Decides requests inside one transaction, and logs each with all that went into it."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from pydantic_core import to_json
 
-from lender_ops.decisions.budget import Entry, Offer
-from lender_ops.decisions.draw import draw
+from lender_ops.decisions.entries import NO_TICKET, Entries, Ticket
 from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.keys import Keys
-from lender_ops.decisions.lottery import Entrant, Lottery
-from lender_ops.decisions.policy import Policy, Verdict, judge, safety_of
+from lender_ops.decisions.policy import Policy, Verdict, judge
 from lender_ops.decisions.requests import ANSWER, Answer, Request, WouldHave
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Conflict, Refused
@@ -21,23 +19,6 @@ from lender_ops.ledger.kinds import APPLICATION, DECISION
 from lender_ops.ledger.pen import Turn
 from lender_ops.moments import date_at, day_of, moment
 
-
-@dataclass(frozen=True)
-class Ticket:
-    """What the lottery made of a decline."""
-
-    lottery: Lottery | None = None
-    rules: tuple[str, ...] = ()
-    draw: float | None = None
-    probability: float = 0.0
-    amount: int = 0
-
-    @property
-    def won(self) -> bool:
-        return self.draw is not None and self.draw < self.probability
-
-
-_NO_TICKET = Ticket()
 _GIVEN = ("checks", "reasons", "supersedes")
 """The inputs that no other table holds."""
 
@@ -49,10 +30,9 @@ class Deciding:
     inputs: Inputs
     keys: Keys
     earlier: dict[str, set[str]]
-    _drawn: dict[float, tuple[str, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        now = self.turn.now
+        now, self._entries = self.turn.now, Entries(self.turn, self.standing, self.keys)
         self._policy, self._binding = self.standing.policy(now), self.standing.policy(now, binding=True)
         self._today = day_of(date_at(now, self.inputs.settings.timezone))
 
@@ -76,16 +56,16 @@ class Deciding:
         verdict = judge(request, policy, also_required)
         standby = self._standby_verdict(request, also_required) if policy.observe_only else None
         personal, protected = self.inputs.of_request(request)
-        replaces = self._superseded(request) and not policy.observe_only
+        replaces = self._entries.superseded(request) and not policy.observe_only
 
         self.standing.freeze_first_policy()
         self.standing.expire(self.turn.now)
-        given_up = self._withdraw(request.supersedes) if replaces else None
-        ticket = self._ticket(request, amount, policy, verdict, given_up)
+        given_up = self._entries.withdraw(request.supersedes) if replaces else None
+        ticket = self._entries.ticket(request, amount, policy, verdict, given_up)
         answer = self._answer(request, amount, policy, verdict, ticket)
         if standby:
             would = WouldHave(**{name: getattr(answer, name) for name in WouldHave.__annotations__})
-            answer = self._answer(request, amount, self._binding or policy, standby, _NO_TICKET)
+            answer = self._answer(request, amount, self._binding or policy, standby, NO_TICKET)
             answer = replace(answer, observe_only=True, would_have=would)
         salt = self.turn.state(APPLICATION, self._application(request, amount, policy), personal)
         if protected:
@@ -108,88 +88,6 @@ class Deciding:
                 "application_id, and this one as supersedes."
             )
         return first.answer.encode()
-
-    def _superseded(self, request: Request) -> bool:
-        if request.supersedes is None:
-            return False
-        self.turn.flush()
-        sql, values = log.history_query([request.supersedes])
-        history = log.history(self.turn.rows(sql, *values), self.standing.withdrawn).get(request.supersedes)
-        lottery = self.standing.lottery_of(request.supersedes)
-        if not history or request.supersedes == request.application_id:
-            raise Refused(f"supersedes names {request.supersedes}, which is not an earlier application.")
-        if "booked" in history or (lottery and lottery.budget.offers[request.supersedes].booked):
-            raise Conflict(f"supersedes names {request.supersedes}, which is already a loan.")
-        first = log.logged(self.turn, request.supersedes)
-        if first and first.applicant_id not in (None, request.applicant_id):
-            raise Refused(f"supersedes names {request.supersedes}, which has another applicant_id.")
-        return first is not None
-
-    def _withdraw(self, application_id: str | None) -> tuple[Lottery, Offer] | None:
-        """A corrected application replaces the first. Returns any test offer that was still open on that one."""
-        assert application_id
-        self.turn.state(DECISION, {"application_id": application_id, "decision": "withdrawn"})
-        lottery = self.standing.lottery_of(application_id)
-        if lottery is None or (offer := lottery.budget.offers[application_id]).state != "reserved":
-            return None
-        lottery.budget.enter(Entry("released", application_id, offer.amount, self.turn.now))
-        return lottery, offer
-
-    def _ticket(
-        self, request: Request, amount: int, policy: Policy, verdict: Verdict, given_up: tuple[Lottery, Offer] | None
-    ) -> Ticket:
-        if not verdict.is_on_score_alone:
-            return _NO_TICKET
-        safety, now = safety_of(request, policy.score), self.turn.now
-        assert safety is not None
-        running = [each for each in self.standing.lotteries.values() if each.plan.state(now) == "active"]
-        candidates = [given_up[0], *running] if given_up else running
-        lottery = next((each for each in candidates if each.covers(safety, policy)), None)
-        if lottery is None:
-            return _NO_TICKET
-        if rule := lottery.exclusion(request, amount, policy):
-            return Ticket(lottery, (rule,))
-        assert request.applicant_id
-        numbers = self._numbers(request.applicant_id, lottery, policy.observe_only)
-        if numbers is None:
-            return Ticket(lottery, ("key_missing",))
-        if any(self.standing.lotteries[name].budget.has_lent_to(number) for name, number in numbers.items()):
-            return Ticket(lottery, ("has_test_loan",))
-        entrant = Entrant(request.application_id, safety, amount, request.pd, numbers[lottery.plan.name])
-        if lottery.flow is None:
-            lottery.flow = log.last_flow(self.turn, lottery.plan.name) or (0.0, now)
-        before = self._drawn.get(entrant.draw) or log.entry_with_draw(self.turn, entrant.draw)
-        if before is None:
-            probability = lottery.enter(entrant, now, observing=policy.observe_only)
-            ticket = Ticket(lottery, () if probability else ("draw_closed",), entrant.draw, probability, amount)
-        elif before[0] == request.supersedes:
-            ticket = self._carried(lottery, entrant, before[1], given_up[1] if given_up else None)
-        else:
-            return Ticket(lottery, ("drawn_before",))
-        if ticket.draw is not None:
-            self._drawn[ticket.draw] = (request.application_id, ticket.probability)
-        return ticket
-
-    def _carried(self, lottery: Lottery, entrant: Entrant, probability: float, offer: Offer | None) -> Ticket:
-        """A correction keeps the first draw and its chance, and can keep an open offer but not raise it."""
-        if entrant.draw < probability:
-            entrant = entrant._replace(amount=min(entrant.amount, offer.amount if offer else 0))
-            if not entrant.amount or not lottery.fits(entrant.amount, entrant.pd):
-                return Ticket(lottery, ("drawn_before",))
-            lottery.reserve(entrant, self.turn.now)
-        return Ticket(lottery, ("draw_carried",), entrant.draw, probability, entrant.amount)
-
-    def _numbers(self, applicant_id: str, lottery: Lottery, observing: bool) -> dict[str, float] | None:
-        """The person's number in this plan, and in each other that has made offers."""
-        numbers = {}
-        for name, each in self.standing.lotteries.items():
-            if each is lottery or each.budget.offers:
-                if (key := self.keys.of(each.plan)) is None:
-                    message = f"Nobody is drawn until the secrets/{self.keys.path.name} of {name} is restored."
-                    self.standing.alert("key_missing", name, None, message, self.turn.now)
-                    return None
-                numbers[name] = draw(key, applicant_id, observing=observing and each is lottery)
-        return numbers
 
     def _answer(self, request: Request, amount: int, policy: Policy, verdict: Verdict, ticket: Ticket) -> Answer:
         settings, won = self.inputs.settings, ticket.won

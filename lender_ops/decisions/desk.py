@@ -15,7 +15,7 @@ from lender_ops.decisions.keys import Keys
 from lender_ops.decisions.requests import Request
 from lender_ops.decisions.settling import settle
 from lender_ops.decisions.standing import Standing
-from lender_ops.errors import Conflict, Refused
+from lender_ops.errors import Busy, Conflict, Refused
 from lender_ops.ledger import log, tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.drivers import Query
@@ -38,7 +38,7 @@ class Desk:
 
     def __init__(self, ledger: Ledger, wait_seconds: float, keys: Keys, clock: Callable[[], int]) -> None:
         self.keys, self._ledger, self._pen, self._clock = keys, ledger, ledger.pen(wait_seconds), clock
-        self._one_thread = threading.Lock()
+        self._one_thread, self._wait_seconds = threading.Lock(), wait_seconds
         self._forget()
 
     def _forget(self) -> None:
@@ -49,23 +49,26 @@ class Desk:
 
     @contextmanager
     def turn(self, kind: str, first: Query | None = None) -> Iterator[tuple[Turn, Standing]]:
-        with self._one_thread:
-            turn = None
+        if not self._one_thread.acquire(timeout=self._wait_seconds):
+            raise Busy("The ledger is busy. Try again.")
+        turn = None
+        try:
             if self._other_marks is None:  # the long first read holds up nobody
                 with self._ledger.read() as view:
                     self._standing, self._other_marks = Standing.of(view), ()
-            try:
-                with self._pen.turn(kind, self._clock, first) as turn:
-                    if turn.hash != self._head:
-                        self._catch_up(turn)
-                    yield turn, self._standing
-                    for table, event in self._standing.to_write():
-                        turn.record(table, event)
-            except BaseException:
-                if turn:  # memory may be ahead of the ledger
-                    self._forget()
-                raise
+            with self._pen.turn(kind, self._clock, first) as turn:
+                if turn.hash != self._head:
+                    self._catch_up(turn)
+                yield turn, self._standing
+                for table, event in self._standing.to_write():
+                    turn.record(table, event)
             self._head = turn.hash
+        except BaseException:
+            if turn:  # memory may be ahead of the ledger
+                self._forget()
+            raise
+        finally:
+            self._one_thread.release()
 
     def _catch_up(self, turn: Turn) -> None:
         standing, marks, journals = self._standing, log.marks(turn), len(tables.JOURNALS)

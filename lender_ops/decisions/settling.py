@@ -18,6 +18,7 @@ from lender_ops.ledger.view import View
 @dataclass
 class Reported:
     turned_away: bool = False
+    never_arrived: bool = False
     counteroffer: int | None = None
     is_loan: bool = False
     principal: int | None = None
@@ -65,7 +66,7 @@ def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Itera
     if offer.state == "reserved" and 0 < (report.counteroffer or 0) < offer.amount:
         budget.enter(Entry("reduced", name, report.counteroffer or 0, now))
     if not report.is_loan and offer.state != "booked":
-        if report.turned_away and offer.state == "reserved":
+        if (report.turned_away or report.never_arrived) and offer.state == "reserved":
             budget.enter(Entry("released", name, offer.amount, now))
         return
     # A correction takes back only what was booked over the offer, so no later file can free money that was lent.
@@ -103,9 +104,10 @@ def _reported(view: View, application_ids: Collection[str]) -> dict[str, Reporte
     """An application is a loan by the same rule as in the book: a booking date, or money lent and not turned away."""
     ids = pa.chunked_array([list(application_ids)], pa.string())
     reports = {application_id: Reported() for application_id in application_ids}
-    for row in view.facts(DECISION, ["decision", "counteroffer_amount"], ids).to_pylist():
+    for row in view.facts(DECISION, ["decision", "counteroffer_amount", "decided_by_fallback"], ids).to_pylist():
         report = reports[row["application_id"]]
         report.turned_away = row["decision"] in ("declined", "withdrawn")
+        report.never_arrived = bool(row["decided_by_fallback"]) and row["decision"] != "approved"
         report.counteroffer = row["counteroffer_amount"]
     for row in view.facts(BOOKING, ["booked_on", "principal"], ids).to_pylist():
         report = reports[row["application_id"]]

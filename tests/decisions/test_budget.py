@@ -209,3 +209,8 @@ def test_killed_processes_lose_nothing_and_never_pass_the_cap(tmp_path, database
         tmp_path, database_url, workers=3, each=400, cap=300_000, seconds_between_kills=0.1, seed=1, most_kills=5
     )
     assert found["kills"] and found["shut out"]
+
+
+def test_an_offer_that_a_fallback_referred_instead_is_released(offered):
+    offered.post({"application_id": "A", "decision": "referred", "decided_by_fallback": True})
+    assert offered.money() == (0, 0)

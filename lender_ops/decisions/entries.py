@@ -1,0 +1,125 @@
+"""Gives each person one entry in a lottery, however often they apply or correct an application."""
+
+from dataclasses import dataclass, field
+
+from lender_ops.decisions.budget import Entry, Offer
+from lender_ops.decisions.draw import draw
+from lender_ops.decisions.keys import Keys
+from lender_ops.decisions.lottery import Entrant, Lottery
+from lender_ops.decisions.policy import Policy, Verdict, safety_of
+from lender_ops.decisions.requests import Request
+from lender_ops.decisions.standing import Standing
+from lender_ops.errors import Conflict, Refused
+from lender_ops.ledger import log
+from lender_ops.ledger.kinds import DECISION
+from lender_ops.ledger.pen import Turn
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """What the lottery made of a decline."""
+
+    lottery: Lottery | None = None
+    rules: tuple[str, ...] = ()
+    draw: float | None = None
+    probability: float = 0.0
+    amount: int = 0
+
+    @property
+    def won(self) -> bool:
+        return self.draw is not None and self.draw < self.probability
+
+
+NO_TICKET = Ticket()
+
+
+@dataclass
+class Entries:
+    turn: Turn
+    standing: Standing
+    keys: Keys
+    _drawn: dict[float, tuple[str, float]] = field(default_factory=dict)
+    """The draws of this turn, which the ledger does not show yet."""
+
+    def superseded(self, request: Request) -> bool:
+        """Whether it corrects an application that was decided here. Refuses a correction that cannot stand."""
+        if request.supersedes is None:
+            return False
+        self.turn.flush()
+        sql, values = log.history_query([request.supersedes])
+        history = log.history(self.turn.rows(sql, *values), self.standing.withdrawn).get(request.supersedes)
+        lottery = self.standing.lottery_of(request.supersedes)
+        if not history or request.supersedes == request.application_id:
+            raise Refused(f"supersedes names {request.supersedes}, which is not an earlier application.")
+        if "booked" in history or (lottery and lottery.budget.offers[request.supersedes].booked):
+            raise Conflict(f"supersedes names {request.supersedes}, which is already a loan.")
+        first = log.logged(self.turn, request.supersedes)
+        if first and first.applicant_id not in (None, request.applicant_id):
+            raise Refused(f"supersedes names {request.supersedes}, which has another applicant_id.")
+        return first is not None
+
+    def withdraw(self, application_id: str | None) -> tuple[Lottery, Offer] | None:
+        """A corrected application replaces the first. Returns any test offer that was still open on that one."""
+        assert application_id
+        self.turn.state(DECISION, {"application_id": application_id, "decision": "withdrawn"})
+        lottery = self.standing.lottery_of(application_id)
+        if lottery is None or (offer := lottery.budget.offers[application_id]).state != "reserved":
+            return None
+        lottery.budget.enter(Entry("released", application_id, offer.amount, self.turn.now))
+        return lottery, offer
+
+    def ticket(
+        self, request: Request, amount: int, policy: Policy, verdict: Verdict, given_up: tuple[Lottery, Offer] | None
+    ) -> Ticket:
+        if not verdict.is_on_score_alone:
+            return NO_TICKET
+        safety, now = safety_of(request, policy.score), self.turn.now
+        assert safety is not None
+        running = [each for each in self.standing.lotteries.values() if each.plan.state(now) == "active"]
+        candidates = [given_up[0], *running] if given_up else running
+        lottery = next((each for each in candidates if each.covers(safety, policy)), None)
+        if lottery is None:
+            return NO_TICKET
+        if rule := lottery.exclusion(request, amount, policy):
+            return Ticket(lottery, (rule,))
+        assert request.applicant_id
+        numbers = self._numbers(request.applicant_id, lottery, policy.observe_only)
+        if numbers is None:
+            return Ticket(lottery, ("key_missing",))
+        if any(self.standing.lotteries[name].budget.has_lent_to(number) for name, number in numbers.items()):
+            return Ticket(lottery, ("has_test_loan",))
+        entrant = Entrant(request.application_id, safety, amount, request.pd, numbers[lottery.plan.name])
+        if lottery.flow is None:
+            lottery.flow = log.last_flow(self.turn, lottery.plan.name) or (0.0, now)
+        before = self._drawn.get(entrant.draw) or log.entry_with_draw(self.turn, entrant.draw)
+        if before is None:
+            probability = lottery.enter(entrant, now, observing=policy.observe_only)
+            ticket = Ticket(lottery, () if probability else ("draw_closed",), entrant.draw, probability, amount)
+        elif before[0] == request.supersedes:
+            ticket = self._carried(lottery, entrant, before[1], given_up[1] if given_up else None)
+        else:
+            return Ticket(lottery, ("drawn_before",))
+        if ticket.draw is not None:
+            self._drawn[ticket.draw] = (request.application_id, ticket.probability)
+        return ticket
+
+    def _carried(self, lottery: Lottery, entrant: Entrant, probability: float, offer: Offer | None) -> Ticket:
+        """A correction keeps the first draw and its chance, and can keep an open offer but not raise it."""
+        if entrant.draw < probability:
+            entrant = entrant._replace(amount=min(entrant.amount, offer.amount if offer else 0))
+            if not entrant.amount or not lottery.fits(entrant.amount, entrant.pd):
+                return Ticket(lottery, ("drawn_before",))
+            lottery.reserve(entrant, self.turn.now)
+        return Ticket(lottery, ("draw_carried",), entrant.draw, probability, entrant.amount)
+
+    def _numbers(self, applicant_id: str, lottery: Lottery, observing: bool) -> dict[str, float] | None:
+        """The person's number in this plan, and in each other that has made offers."""
+        numbers = {}
+        for name, each in self.standing.lotteries.items():
+            if each is lottery or each.budget.offers:
+                if (key := self.keys.of(each.plan)) is None:
+                    message = f"Nobody is drawn until the secrets/{self.keys.path.name} of {name} is restored."
+                    self.standing.alert("key_missing", name, None, message, self.turn.now)
+                    return None
+                numbers[name] = draw(key, applicant_id, observing=observing and each is lottery)
+        return numbers
