@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -22,7 +23,8 @@ def service(tmp_path_factory):
         bank.start(probability=1, max_principal=10**7)
         bank.token = bank.create_token("origination system", "origination")
         command = [sys.executable, "-m", "lender_ops", "-w", bank.folder, "--now", "2027-01-01", "serve", "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as server:
+        own_ledger = os.environ | {"LENDER_OPS_DATABASE_URL": ""}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=own_ledger) as server:
             try:
                 bank.url = next(
                     found[0] for line in server.stdout if (found := re.search(r"http://127[.\d:]+\d", line))
