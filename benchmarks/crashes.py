@@ -6,8 +6,8 @@ import time
 from benchmarks.lenders import databases, new_database
 from tests.decisions.crashes import under_fire
 
-CAP = 30_000_000
-"""Reached about four fifths of the way through, so that the rest run against a full budget."""
+CAP = 15_000_000
+"""Reached well before the end, so that the rest run against a budget that is full but for releases and expiries."""
 
 if __name__ == "__main__":
     for kind in databases():

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import logging
 import os
 import threading
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Any, Final, Self
 from uuid import uuid4
 
 import httpx
-from pydantic_core import to_json
+from pydantic_core import ValidationError, to_json
 
 from lender_ops.decisions.policy import Policy, judge
 from lender_ops.decisions.requests import ANSWER, Answer, Request, plain
@@ -19,6 +21,8 @@ from lender_ops.errors import Busy, Conflict, Forbidden, Refused, Unauthorised
 from lender_ops.settings import Score
 
 FALLBACK: Final = "fallback"
+_REMEMBERED_OFFERS = 10_000
+_log = logging.getLogger(__name__)
 _REFUSALS = {401: Unauthorised, 403: Forbidden, 409: Conflict}
 
 
@@ -37,6 +41,8 @@ class Client:
         self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
         self._owes = bool(self.pending())
         self._reconciling: threading.Thread | None = None
+        self._offers: OrderedDict[str, tuple[Request, Answer]] = OrderedDict()
+        """So that asking again during an outage does not take back a lottery's offer."""
 
     def decide(self, request: Mapping[str, Any]) -> Answer:
         """The service's answer, or else your cutoff's, with the route `fallback`. A refusal raises `Refused`."""
@@ -48,8 +54,15 @@ class Client:
             return ANSWER.validate_python(kept["answer"])
         try:
             answer = ANSWER.validate_json(self._send("/v1/decisions", asked.model_dump_json()))
-        except Busy:
-            return self._fall_back(asked, record)
+        except (Busy, ValidationError):
+            earlier_request, earlier = self._offers.get(asked.application_id, (asked, None))
+            if earlier_request != asked:
+                raise Conflict(f"{asked.application_id} was already decided with other content.") from None
+            return earlier or self._fall_back(asked, record)
+        if answer.offer_expires_at:
+            self._offers[asked.application_id] = asked, answer
+            if len(self._offers) > _REMEMBERED_OFFERS:
+                self._offers.popitem(last=False)
         if self._owes and not (self._reconciling and self._reconciling.is_alive()):
             self._reconciling = threading.Thread(target=self.reconcile, daemon=True)
             self._reconciling.start()
@@ -67,34 +80,41 @@ class Client:
 
     def reconcile(self) -> int:
         """Reports fallback decisions, which releases any offer that never reached you. Returns how many are left."""
-        self._owes, refusal = False, None
+        self._owes = False
         for record in self.pending():
             if (kept := self._kept(record)) is None:
                 continue
             try:
-                self._send("/v1/facts", to_json(_as_fact(kept)))
+                self._report(_as_fact(kept), kept["request"]["supersedes"])
             except Busy:
                 self._owes = True
                 break
             except Refused as error:
-                refusal = type(error)(f"{record} was refused, and is kept: {error}")
+                _log.error("%s is not reconciled, and stays in %s: %s", kept["answer"]["application_id"], record, error)
             else:
                 record.unlink(missing_ok=True)
-        if refusal:
-            raise refusal
         return len(self.pending())
+
+    def _report(self, fact: dict[str, Any], supersedes: str | None) -> None:
+        """The decision was made, so inputs that the service would have refused must not keep it out of the ledger."""
+        replaced = [{"application_id": supersedes, "decision": "withdrawn"}] if supersedes else []
+        try:
+            self._send("/v1/facts", to_json([fact, *replaced]))
+        except Refused as error:
+            self._send("/v1/facts", to_json([fact | {"features": {}, "score": None}, *replaced]))
+            _log.warning("%s was reconciled without its score and features: %s", fact["application_id"], error)
 
     def _send(self, path: str, body: str | bytes) -> bytes:
         try:
             response = self._http.post(path, content=body)
         except httpx.TransportError as error:
             raise Busy(f"The service did not answer ({type(error).__name__}).") from error
-        if response.is_server_error or response.status_code in (408, 429):
-            raise Busy(f"The service answered {response.status_code}.")
-        if not response.is_success:
-            is_ours = response.headers.get("content-type") == "application/json"
+        is_ours = response.headers.get("content-type") == "application/json"
+        if response.is_client_error and response.status_code not in (408, 429):
             cause = response.json().get("error") if is_ours else None
             raise _REFUSALS.get(response.status_code, Refused)(cause or f"The service answered {response.status_code}.")
+        if not (response.is_success and is_ours):
+            raise Busy(f"The service gave no answer (status {response.status_code}).")
         return response.content
 
     def _fall_back(self, asked: Request, record: Path) -> Answer:

@@ -78,7 +78,8 @@ class PlansOutput(Terminal):
         self._begin(status)
         if policy := status.policy:
             checks = f", with {' and '.join(policy.required_checks)} passed" * bool(policy.required_checks)
-            observing = " It only observes." * policy.observe_only
+            standby = f" Answers follow the cutoff of {policy.binding_cutoff}." * bool(policy.binding_cutoff)
+            observing = f" It only observes, and no lottery makes offers.{standby}" * policy.observe_only
             self._say(f"Policy {policy.version}: approve at {policy.cutoff} or better{checks}.{observing}")
         else:
             self._say("There is no policy yet. Give cutoff under [score] in lender-ops.toml.")
@@ -102,18 +103,24 @@ class PlansOutput(Terminal):
 
     def audit(self, audit: "Audit") -> None:
         self._begin(audit)
-        self._say(f"{audit.application_id} was {audit.answer.decision} at {audit.decided_at:%Y-%m-%d %H:%M:%S} UTC.")
-        self._pairs("Request", audit.request | {"caller": audit.caller})
-        self._pairs("Answer", {name: value for name, value in vars(audit.answer).items() if value is not False})
-        self._pairs(
-            "Lottery",
-            {n: getattr(audit, n) for n in ("plan", "draw", "reserved", "booked", "offer")} if audit.plan else {},
-        )
+        if audit.answer and audit.request:
+            self._say(
+                f"{audit.application_id} was {audit.answer.decision} at {audit.decided_at:%Y-%m-%d %H:%M:%S} UTC."
+            )
+            self._pairs("Request", audit.request | {"caller": audit.caller})
+            self._pairs("Answer", {name: value for name, value in vars(audit.answer).items() if value is not False})
+        else:
+            self._say(
+                f"{audit.application_id} was not decided here. It was imported, or posted by you or your fallback."
+            )
+        if audit.plan:
+            self._pairs("Lottery", {n: getattr(audit, n) for n in ("plan", "draw", "reserved", "booked", "offer")})
         self._pairs("Now on record", audit.facts)
 
     def reconciliation(self, found: "Reconciliation") -> None:
         self._begin(found)
         self._say(f"{found.observed:,} answers were given in observe-only mode, up to the end of {found.date}.")
+        self._say(*["To include today's, give today as --date."] * (not found.observed))
         counts = {
             "Agreed": found.agreed,
             "We would approve, you declined": found.we_approve_they_decline,

@@ -84,6 +84,6 @@ def _changes(standing: Standing, plan: Plan, now: int) -> list[str]:
     then = plan.terms.settings
     changed = [f"the settings' {n}" for n in _BEARING_ON_A_PLAN if getattr(then, n) != getattr(standing.settings, n)]
     policy = standing.policy(max(now, plan.terms.starts_at))
-    if isinstance(plan.terms.file, LotteryFile) and (policy is None or policy.score.cutoff != plan.terms.score.cutoff):
+    if (policy.score.cutoff if policy else None) != plan.terms.cutoff_before:
         changed.append("the cutoff")
     return changed

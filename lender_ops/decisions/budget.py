@@ -11,7 +11,7 @@ State = Literal["reserved", "booked", "released", "expired"]
 class Entry(NamedTuple):
     """`amount` is the offer's new figure for this step, and not the change in it."""
 
-    step: Literal["reserved", "reduced", "booked", "released", "expired", "lost"]
+    step: Literal["reserved", "reduced", "booked", "released", "restored", "expired", "lost"]
     application_id: str
     amount: int
     at: int
@@ -73,6 +73,8 @@ class Budget:
             match entry.step:
                 case "reduced":
                     offer.amount = entry.amount
+                case "restored":
+                    offer.state = "reserved"
                 case "lost":
                     offer.lost = entry.amount
                 case "booked":

@@ -56,20 +56,24 @@ class Deciding:
         verdict = judge(request, policy, also_required)
         standby = self._standby_verdict(request, also_required) if policy.observe_only else None
         personal, protected = self.inputs.of_request(request)
-        replaces = self._entries.superseded(request) and not policy.observe_only
+        replaced = self._entries.superseded(request)
 
         self.standing.freeze_first_policy()
         self.standing.expire(self.turn.now)
-        given_up = self._entries.withdraw(request.supersedes) if replaces else None
+        given_up = self._entries.give_up(replaced) if replaced and not standby else None
         ticket = self._entries.ticket(request, amount, policy, verdict, given_up)
         answer = self._answer(request, amount, policy, verdict, ticket)
         if standby:
             would = WouldHave(**{name: getattr(answer, name) for name in WouldHave.__annotations__})
             answer = self._answer(request, amount, self._binding or policy, standby, NO_TICKET)
             answer = replace(answer, observe_only=True, would_have=would)
-        salt = self.turn.state(APPLICATION, self._application(request, amount, policy), personal)
+        elif replaced:  # a correction that costs a winner their offer is a veto, and the night counts it
+            fate = "declined" if given_up and answer.decision == "declined" else "withdrawn"
+            self.turn.state(DECISION, {"application_id": replaced, "decision": fate})
+        about = {"application_id": request.application_id, "stands_for": tables.NOBODY if standby else None}
+        salt = self.turn.state(APPLICATION, about | self._application(request, amount, policy), personal)
         if protected:
-            self.turn.state(kind_of(next(iter(protected))), {"application_id": request.application_id}, protected)
+            self.turn.state(kind_of(next(iter(protected))), about, protected)
         return self._log(request, caller, salt, answer, verdict, ticket)
 
     def _standby_verdict(self, request: Request, also_required: tuple[str, ...]) -> Verdict:
@@ -90,16 +94,16 @@ class Deciding:
         return first.answer.encode()
 
     def _answer(self, request: Request, amount: int, policy: Policy, verdict: Verdict, ticket: Ticket) -> Answer:
-        settings, won = self.inputs.settings, ticket.won
-        lottery = ticket.lottery if ticket.probability else None
+        settings, lottery, offer = self.inputs.settings, ticket.lottery if ticket.probability else None, ticket.offer
+        won = ticket.draw is not None and ticket.draw < ticket.probability
         approved = won or verdict.decision == "approved"
         return Answer(
             application_id=request.application_id,
             decision="approved" if won else verdict.decision,
             route="lottery" if lottery else "policy",
             approval_probability=ticket.probability if lottery else float(approved),
-            amount=(ticket.amount if won else amount) / settings.minor_units if approved else None,
-            offer_expires_at=moment(lottery.expiry(self.turn.now)) if lottery and won else None,
+            amount=(offer.amount if offer else amount) / settings.minor_units if approved else None,
+            offer_expires_at=moment(lottery.expiry(offer)) if lottery and offer else None,
             plan=lottery.plan.name if lottery else None,
             policy_version=policy.version,
             reasons=() if won else verdict.reasons,
@@ -110,7 +114,6 @@ class Deciding:
     def _application(self, request: Request, amount: int, policy: Policy) -> dict[str, object]:
         graded = policy.score.grades and request.score is not None and policy.score.safety(request.score)
         return {
-            "application_id": request.application_id,
             "applied_on": self._today,
             "applied_at": self.turn.now,
             "amount": amount,

@@ -3,19 +3,18 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from lender_ops.decisions import tokens
 from lender_ops.decisions.deciding import Deciding
-from lender_ops.decisions.inputs import Fact, Inputs, by_kind
+from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.keys import Keys
+from lender_ops.decisions.posting import Posted, post, refuse_strays
 from lender_ops.decisions.requests import Request
-from lender_ops.decisions.settling import settle
 from lender_ops.decisions.standing import Standing
-from lender_ops.errors import Busy, Conflict, Refused
+from lender_ops.errors import Busy, Refused
 from lender_ops.ledger import log, tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.drivers import Query
@@ -23,14 +22,6 @@ from lender_ops.ledger.pen import Turn
 
 A_GROUP = 250
 """The most decisions in one transaction, which holds up other callers for some hundredths of a second."""
-
-
-@dataclass(frozen=True)
-class Posted:
-    facts: int
-    alerts: tuple[str, ...]
-    """The alerts that these facts opened."""
-    warnings: tuple[str, ...]
 
 
 class Desk:
@@ -104,42 +95,13 @@ class Desk:
             try:
                 caller = token and tokens.holder(standing.tokens, token, "post facts")
                 facts = self._inputs.facts(given)
-                _refuse_strays(turn, standing, facts)
+                refuse_strays(turn, standing, facts)
             except Refused as error:
                 refusal = error  # raised outside, since nothing has changed that the desk must forget
             else:
-                return _post(turn, standing, facts, caller)
+                return post(turn, standing, facts, caller)
         raise refusal
 
     def close(self) -> None:
         with self._one_thread:
             self._pen.close()
-
-
-def _refuse_strays(turn: Turn, standing: Standing, facts: list[Fact]) -> None:
-    """A mistyped id would lose a booking, and a raised offer would get around the cap."""
-    new = {fact.application_id for fact in facts if fact.introduces_the_application}
-    for fact in facts:
-        name = fact.application_id
-        if name not in new and not log.is_known(turn, name):
-            raise Refused(
-                f"The ledger holds no application {name}. Check the id, or send applied_at or decision with it."
-            )
-        if lottery := standing.lottery_of(name):
-            offered = lottery.budget.offers[name].amount
-            if fact.values.get("counteroffer_amount", 0) > offered:
-                raise Conflict(f"The test offer on {name} is {standing.settings.money(offered)}, and cannot be raised.")
-
-
-def _post(turn: Turn, standing: Standing, facts: list[Fact], caller: str | None) -> Posted:
-    warnings = []
-    for fact in facts:
-        if fact.values.get("override"):
-            fact.values.setdefault("override_by", caller)
-            if lacking := [name for name in ("override_by", "override_reason") if not fact.values.get(name)]:
-                warnings.append(f"The override of {fact.application_id} has no {' or '.join(lacking)}. Post that too.")
-        for kind, (public, private) in by_kind(fact).items():
-            turn.state(kind, public, private)
-    offered = {fact.application_id for fact in facts if standing.lottery_of(fact.application_id)}
-    alerts = settle(standing, turn.view(), offered, turn.now) if offered else ()
-    return Posted(len(facts), alerts, tuple(warnings))

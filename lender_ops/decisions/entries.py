@@ -11,7 +11,6 @@ from lender_ops.decisions.requests import Request
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Conflict, Refused
 from lender_ops.ledger import log
-from lender_ops.ledger.kinds import DECISION
 from lender_ops.ledger.pen import Turn
 
 
@@ -23,11 +22,7 @@ class Ticket:
     rules: tuple[str, ...] = ()
     draw: float | None = None
     probability: float = 0.0
-    amount: int = 0
-
-    @property
-    def won(self) -> bool:
-        return self.draw is not None and self.draw < self.probability
+    offer: Offer | None = None
 
 
 NO_TICKET = Ticket()
@@ -41,13 +36,11 @@ class Entries:
     _drawn: dict[float, tuple[str, float]] = field(default_factory=dict)
     """The draws of this turn, which the ledger does not show yet."""
 
-    def superseded(self, request: Request) -> bool:
-        """Whether it corrects an application that was decided here. Refuses a correction that cannot stand."""
+    def superseded(self, request: Request) -> str | None:
+        """The application that it corrects, if that was decided here. Refuses a correction that cannot stand."""
         if request.supersedes is None:
-            return False
-        self.turn.flush()
-        sql, values = log.history_query([request.supersedes])
-        history = log.history(self.turn.rows(sql, *values), self.standing.withdrawn).get(request.supersedes)
+            return None
+        history = log.history_of(self.turn, request.supersedes, self.standing.withdrawn)
         lottery = self.standing.lottery_of(request.supersedes)
         if not history or request.supersedes == request.application_id:
             raise Refused(f"supersedes names {request.supersedes}, which is not an earlier application.")
@@ -56,12 +49,10 @@ class Entries:
         first = log.logged(self.turn, request.supersedes)
         if first and first.applicant_id not in (None, request.applicant_id):
             raise Refused(f"supersedes names {request.supersedes}, which has another applicant_id.")
-        return first is not None
+        return request.supersedes if first else None
 
-    def withdraw(self, application_id: str | None) -> tuple[Lottery, Offer] | None:
-        """A corrected application replaces the first. Returns any test offer that was still open on that one."""
-        assert application_id
-        self.turn.state(DECISION, {"application_id": application_id, "decision": "withdrawn"})
+    def give_up(self, application_id: str) -> tuple[Lottery, Offer] | None:
+        """Releases and returns any test offer that is still reserved on a corrected application."""
         lottery = self.standing.lottery_of(application_id)
         if lottery is None or (offer := lottery.budget.offers[application_id]).state != "reserved":
             return None
@@ -83,7 +74,7 @@ class Entries:
         if rule := lottery.exclusion(request, amount, policy):
             return Ticket(lottery, (rule,))
         assert request.applicant_id
-        numbers = self._numbers(request.applicant_id, lottery, policy.observe_only)
+        numbers = self._numbers(request.applicant_id, candidates, policy.observe_only)
         if numbers is None:
             return Ticket(lottery, ("key_missing",))
         if any(self.standing.lotteries[name].budget.has_lent_to(number) for name, number in numbers.items()):
@@ -91,10 +82,14 @@ class Entries:
         entrant = Entrant(request.application_id, safety, amount, request.pd, numbers[lottery.plan.name])
         if lottery.flow is None:
             lottery.flow = log.last_flow(self.turn, lottery.plan.name) or (0.0, now)
-        before = self._drawn.get(entrant.draw) or log.entry_with_draw(self.turn, entrant.draw)
+        before = self._holder(entrant.draw)
         if before is None:
+            # Plans that run side by side are one chance, or a new score would buy a second.
+            if any(self._holder(numbers[each.plan.name]) for each in running if each is not lottery):
+                return Ticket(lottery, ("drawn_before",))
             probability = lottery.enter(entrant, now, observing=policy.observe_only)
-            ticket = Ticket(lottery, () if probability else ("draw_closed",), entrant.draw, probability, amount)
+            offer = lottery.budget.offers.get(request.application_id)
+            ticket = Ticket(lottery, () if probability else ("draw_closed",), entrant.draw, probability, offer)
         elif before[0] == request.supersedes:
             ticket = self._carried(lottery, entrant, before[1], given_up[1] if given_up else None)
         else:
@@ -103,23 +98,27 @@ class Entries:
             self._drawn[ticket.draw] = (request.application_id, ticket.probability)
         return ticket
 
+    def _holder(self, number: float) -> tuple[str, float] | None:
+        return self._drawn.get(number) or log.entry_with_draw(self.turn, number)
+
     def _carried(self, lottery: Lottery, entrant: Entrant, probability: float, offer: Offer | None) -> Ticket:
-        """A correction keeps the first draw and its chance, and can keep an open offer but not raise it."""
+        """A correction keeps the first draw and its chance. It can keep an open offer, but not raise or renew it."""
         if entrant.draw < probability:
             entrant = entrant._replace(amount=min(entrant.amount, offer.amount if offer else 0))
-            if not entrant.amount or not lottery.fits(entrant.amount, entrant.pd):
+            if not offer or lottery.expiry(offer) <= self.turn.now or not lottery.fits(entrant.amount, entrant.pd):
                 return Ticket(lottery, ("drawn_before",))
-            lottery.reserve(entrant, self.turn.now)
-        return Ticket(lottery, ("draw_carried",), entrant.draw, probability, entrant.amount)
+            lottery.reserve(entrant, self.turn.now, offer.held_until)
+        carried = lottery.budget.offers.get(entrant.application_id)
+        return Ticket(lottery, ("draw_carried",), entrant.draw, probability, carried)
 
-    def _numbers(self, applicant_id: str, lottery: Lottery, observing: bool) -> dict[str, float] | None:
-        """The person's number in this plan, and in each other that has made offers."""
+    def _numbers(self, applicant_id: str, open_to: list[Lottery], observing: bool) -> dict[str, float] | None:
+        """The person's number in these plans, and in each other that has made offers."""
         numbers = {}
         for name, each in self.standing.lotteries.items():
-            if each is lottery or each.budget.offers:
+            if each in open_to or each.budget.offers:
                 if (key := self.keys.of(each.plan)) is None:
                     message = f"Nobody is drawn until the secrets/{self.keys.path.name} of {name} is restored."
                     self.standing.alert("key_missing", name, None, message, self.turn.now)
                     return None
-                numbers[name] = draw(key, applicant_id, observing=observing and each is lottery)
+                numbers[name] = draw(key, applicant_id, observing=observing and each in open_to)
         return numbers

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from lender_ops.decisions import pacing
-from lender_ops.decisions.budget import Budget, Entry
+from lender_ops.decisions.budget import Budget, Entry, Offer
 from lender_ops.decisions.plans import LotteryFile, Plan, band_of
 from lender_ops.decisions.policy import Policy, passed_checks
 from lender_ops.decisions.requests import Request
@@ -57,7 +57,10 @@ class Lottery:
         return None if request.applicant_id else "no_applicant_id"
 
     def fits(self, amount: int, pd: float | None) -> bool:
-        loss = math.ceil(amount * self.loss_rate(pd))
+        return self.has_room(amount, self.loss_rate(pd))
+
+    def has_room(self, amount: int, loss_rate: float) -> bool:
+        loss = math.ceil(amount * loss_rate)
         return self.budget.committed + amount <= self.cap and self.budget.expected_loss + loss <= self.loss_cap
 
     @property
@@ -77,18 +80,17 @@ class Lottery:
             pace = pacing.pace(self.schedule, self.spendable, self.budget, flow, elapsed)
             rate = min(rate * pace, pacing.HIGHEST_PROBABILITY)
         if entrant.draw < rate and not observing:
-            self.reserve(entrant, now)
+            self.reserve(entrant, now, now - now % _SECOND + int(self.schedule.held_days) * DAY)
         return rate
 
-    def reserve(self, entrant: Entrant, now: int) -> None:
-        held_until = self.expiry(now) + self.file.booking_report_days * DAY
+    def reserve(self, entrant: Entrant, now: int, held_until: int) -> None:
         loss_rate = self.loss_rate(entrant.pd)
         self.budget.enter(
             Entry("reserved", entrant.application_id, entrant.amount, now, entrant.draw, loss_rate, held_until)
         )
 
-    def expiry(self, offered_at: int) -> int:
-        return offered_at - offered_at % _SECOND + self.file.offer_days * DAY
+    def expiry(self, offer: Offer) -> int:
+        return offer.held_until - self.file.booking_report_days * DAY
 
     def flow_at(self, now: int) -> float:
         return pacing.faded(self.flow[0], (now - self.flow[1]) / DAY) if self.flow else 0.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lender_ops.decisions.budget import Budget
 
-FASTEST = 8.0
+FASTEST = 25.0
 """The most by which pacing multiplies the planner's rates."""
 HIGHEST_PROBABILITY = 0.9
 _MEMORY_DAYS, _PRIOR_DAYS = 10.0, 3.0

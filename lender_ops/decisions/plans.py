@@ -1,6 +1,7 @@
 """Plan files, the terms that a proposal freezes, and a plan's life."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -24,13 +25,15 @@ _FOREVER = 2**62
 
 
 class _File(Document):
-    name: str = Field(pattern=r"^\w[\w .-]{0,58}\w$|^\w$")
+    name: Label
     starts: Day | None = None
     ends: Day | None = None
     legal_reference: Label | None = None
 
     @model_validator(mode="after")
-    def _in_order(self) -> Self:
+    def _is_sound(self) -> Self:
+        if not re.fullmatch(r"\w([\w .-]{0,58}\w)?", self.name):
+            raise ValueError("name takes up to 60 letters and digits, with spaces, dots or dashes between them.")
         if self.starts and self.ends and self.ends < self.starts:
             raise ValueError(f"the plan ends on {self.ends}, before it starts on {self.starts}.")
         return self
@@ -74,6 +77,8 @@ class LotteryFile(_File):
     def _can_lend(self) -> Self:
         if self.max_amount > self.max_principal:
             raise ValueError("max_amount is more than max_principal, so the draw would never open.")
+        if (self.assume.amount or 0) > self.max_amount:
+            raise ValueError("amount under [assume] is more than max_amount.")
         if self.max_expected_loss and not self.max_pd:
             raise ValueError("max_expected_loss needs max_pd, which bounds the loss expected of the next loan.")
         return self
@@ -118,6 +123,8 @@ class Terms(Document):
     score: Score
     """With the cutoff that the plan sets, or for a lottery the one in force when it was proposed."""
     score_version: str | None
+    cutoff_before: float | str | None = None
+    """The cutoff that it was priced against."""
     rates: Rates | None = None
     hash_version: int | None = None
 

@@ -47,6 +47,7 @@ def safety_of(request: Request, score: Score) -> float | None:
 def judge(request: Request, policy: Policy, also_required: Sequence[str] = ()) -> Verdict:
     """A check that failed is never passed over: unless it is required, a person must look at the approval."""
     assert policy.score.cutoff is not None
+    safety = safety_of(request, policy.score)
     required = dict.fromkeys(map(name_key, (*policy.score.required_checks, *also_required)))
     failed = [name for name, passed in request.checks.items() if passed is False]
     rules = tuple(f"failed:{name}" for name in failed)
@@ -54,7 +55,7 @@ def judge(request: Request, policy: Policy, also_required: Sequence[str] = ()) -
     if refusals := [name for name in failed if name_key(name) in required]:
         reasons = tuple(_CHECK_REASONS.get(name_key(name), f"The {name} check was not passed") for name in refusals)
         return Verdict("declined", rules, reasons + own_reasons, refusals[0])
-    safety, given = safety_of(request, policy.score), passed_checks(request)
+    given = passed_checks(request)
     lacking = [f"missing:{name}" for name in required if name not in given]
     if safety is None:
         lacking.append("no_score")

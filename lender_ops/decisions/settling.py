@@ -19,6 +19,7 @@ from lender_ops.ledger.view import View
 class Reported:
     turned_away: bool = False
     never_arrived: bool = False
+    stands_approved: bool = False
     counteroffer: int | None = None
     is_loan: bool = False
     principal: int | None = None
@@ -36,7 +37,7 @@ def settle_import(batch: Batch, clock: Callable[[], int], *, undoing: bool = Fal
     touched = offered if undoing or not offered else log.stated_in(view, batch.number, offered)
     if not touched:
         return ()
-    alerts = settle(standing, view, touched, clock())
+    alerts = settle(standing, view, touched, clock(), correcting=undoing)
     by_table = defaultdict(list)
     for table, event in standing.to_write():
         by_table[table].append(event)
@@ -45,19 +46,32 @@ def settle_import(batch: Batch, clock: Callable[[], int], *, undoing: bool = Fal
     return alerts
 
 
-def settle(standing: Standing, view: View, application_ids: Collection[str], now: int) -> tuple[str, ...]:
-    """Returns the messages of the alerts that it opened."""
+def settle(
+    standing: Standing, view: View, application_ids: Collection[str], now: int, *, correcting: bool
+) -> tuple[str, ...]:
+    """Returns the alerts that it opened. A correction can take back a release. An export may be stale, and cannot."""
     standing.expire(now)
     reports, known = _reported(view, application_ids), set(standing.alerts)
     before = [(each, each.budget.committed, each.budget.lost) for each in standing.lotteries.values()]
     for application_id, report in sorted(reports.items()):
         lottery = standing.lottery_of(application_id)
         assert lottery
-        for kind, message in _follow(lottery, lottery.budget.offers[application_id], report, now):
+        offer = lottery.budget.offers[application_id]
+        if correcting and offer.state == "released" and report.stands_approved and now < lottery.expiry(offer):
+            _restore(standing, lottery, offer, now)
+        for kind, message in _follow(lottery, offer, report, now):
             standing.alert(kind, lottery.plan.name, application_id, message, now)
     for lottery, committed, lost in before:
         _stop_past_a_limit(standing, lottery, committed, lost, now)
     return tuple(alert["message"] for number, alert in standing.alerts.items() if number not in known)
+
+
+def _restore(standing: Standing, lottery: Lottery, offer: Offer, now: int) -> None:
+    if lottery.has_room(offer.amount, offer.loss_rate):
+        lottery.budget.enter(Entry("restored", offer.application_id, offer.amount, now))
+    else:
+        message = f"{offer.application_id} is approved again, and its money has gone to others. Withdraw the offer."
+        standing.alert("unreserved_offer", lottery.plan.name, offer.application_id, message, now)
 
 
 def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Iterator[tuple[str, str]]:
@@ -65,6 +79,8 @@ def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Itera
     budget, name, money = lottery.budget, offer.application_id, lottery.plan.terms.settings.money
     if offer.state == "reserved" and 0 < (report.counteroffer or 0) < offer.amount:
         budget.enter(Entry("reduced", name, report.counteroffer or 0, now))
+    if offer.state == "reserved" and (report.counteroffer or 0) > offer.amount and not report.is_loan:
+        yield "larger_counteroffer", f"{name} has a counteroffer above its test offer, which cannot be raised."
     if not report.is_loan and offer.state != "booked":
         if (report.turned_away or report.never_arrived) and offer.state == "reserved":
             budget.enter(Entry("released", name, offer.amount, now))
@@ -72,8 +88,9 @@ def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Itera
     # A correction takes back only what was booked over the offer, so no later file can free money that was lent.
     counted = max(report.principal or 0, min(offer.booked, offer.amount)) or offer.amount
     if offer.state in ("expired", "released"):
-        ending = "expired" if offer.state == "expired" else "been released"
-        yield "late_booking", f"{name} was booked for {money(counted)} after its offer had {ending}."
+        message = f"A booking of {money(counted)} for {name} came after its reservation had "
+        advice = "expired. If your feed is slow, give the next plan more booking_report_days."
+        yield "late_booking", message + (advice if offer.state == "expired" else "been released.")
     if counted > max(offer.amount, offer.booked):
         yield "larger_booking", f"{name} was booked for {money(counted)}, and its offer was {money(offer.amount)}."
     if counted != offer.booked:
@@ -108,6 +125,7 @@ def _reported(view: View, application_ids: Collection[str]) -> dict[str, Reporte
         report = reports[row["application_id"]]
         report.turned_away = row["decision"] in ("declined", "withdrawn")
         report.never_arrived = bool(row["decided_by_fallback"]) and row["decision"] != "approved"
+        report.stands_approved = row["decision"] == "approved" and not row["decided_by_fallback"]
         report.counteroffer = row["counteroffer_amount"]
     for row in view.facts(BOOKING, ["booked_on", "principal"], ids).to_pylist():
         report = reports[row["application_id"]]

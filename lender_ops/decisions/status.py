@@ -16,6 +16,8 @@ class PolicyStatus:
     model: str | None
     observe_only: bool
     required_checks: tuple[str, ...]
+    binding_cutoff: str | None
+    """What answers follow. It differs from `cutoff` only while a policy observes."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,15 @@ def status_of(standing: Standing, now: int) -> Status:
     shown, score = None, standing.settings.score
     if policy := standing.policy(now):
         checks = tuple(dict.fromkeys(policy.score.required_checks + (score.required_checks if score else ())))
-        shown = PolicyStatus(policy.version, policy.score.written_cutoff, policy.model, policy.observe_only, checks)
+        binding = standing.policy(now, binding=True)
+        shown = PolicyStatus(
+            policy.version,
+            policy.score.written_cutoff,
+            policy.model,
+            policy.observe_only,
+            checks,
+            binding.score.written_cutoff if binding else None,
+        )
     alerts = (
         Alert(number, moment(a["at"]), a["kind"], a["plan"], a["application_id"], a["message"])
         for number, a in standing.alerts.items()
@@ -102,7 +112,7 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
         charged_off=budget.lost / units,
         offers=len(budget.by_draw),
         loans=sum(offer.state == "booked" for offer in budget.offers.values()),
-        draw_open=state == "active" and lottery.is_open,
+        draw_open=state == "active" and lottery.is_open and standing.policy(now) == standing.policy(now, binding=True),
     )
 
 

@@ -18,6 +18,7 @@ from lender_ops.stats.surrogate import logistic_trend
 _RECENT_DAYS, _LONGEST_DAYS = 84, 364
 _ENOUGH, _FEWEST = 200, 10
 _STALE_DAYS = 45
+_FEWEST_MATURED = 100
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def recent(book: Book, among: Mask) -> tuple[Mask, int, float]:
         first = max(last - length + 1, np.fmin.reduce(days))
         if (chosen := among & book.applications.between(first, last)).sum() >= _ENOUGH:
             break
-    return chosen, int(last - first + 1), last
+    # Where dates are whole months, the window holds everything since the date before it.
+    before = last_day(days[days < first])
+    return chosen, int(last - before if first - before <= 31 else last - first + 1), last
 
 
 def demand_for(book: Book, file: LotteryFile, floors: Floats, top: float, comparable: bool) -> Demand | Unknown:
@@ -71,13 +74,15 @@ def demand_for(book: Book, file: LotteryFile, floors: Floats, top: float, compar
             "Import declined applications too, or give applications_a_day and amount under [assume] in the plan"
         )
     if assume.amount:
-        means = np.full((2, steps), book.settings.in_minor_units(min(assume.amount, file.max_amount))) ** [[1.0], [2.0]]
+        means = np.full((2, steps), book.settings.in_minor_units(assume.amount)) ** [[1.0], [2.0]]
         assumptions.append(f"The plan assumes loans of {book.settings.money(means[0, 0])}.")
     elif stated.any():
         means = np.array([_means(step[stated], amount[stated] ** power, steps) for power in (1, 2)])
     else:
         return Unknown("those applications have no amount. Import it, or give amount under [assume] in the plan")
     bad_rate, source = _bad_rates(book, file, eligible, step, steps)
+    if not assume.bad_rate:
+        bad_rate, source = _with_outcomes(book, in_band, floors, bad_rate, source)
     take_up, take_up_source = _take_up(book, file)
     return Demand(a_day, means[0], means[1], bad_rate, take_up, (*assumptions, take_up_source, source))
 
@@ -110,12 +115,32 @@ def _bad_rates(book: Book, file: LotteryFile, eligible: Mask, step: Ints, steps:
         return np.clip(rates, 0.001, 0.999), f"The bad rate is the mean of your own PDs. {caveat}"
     outcomes, scores = book.outcomes(), book.applications.safety[book.loans]
     if len(safety) and not isinstance(outcomes, Unknown):
-        known = outcomes.matured & ~np.isnan(scores) & ~book.applications.hand_picked[book.loans]
+        known = outcomes.matured & ~np.isnan(scores)
         bad = outcomes.bad[known]
         if min(bad.sum(), (~bad).sum()) >= MIN_OF_EACH and scores[known].std():
             rates = np.array([logistic_trend(scores[known], bad, at)[0] for at in _by_step(safety, step, steps)])
-            return rates, f"The bad rate extends the trend of your matured loans below the cutoff. {caveat}"
+            return rates, f"The bad rate extends your matured loans' trend with the score. {caveat}"
     return None, "There are no PDs or matured loans to suggest a bad rate, so intervals are at their widest, at 50%."
+
+
+def _with_outcomes(
+    book: Book, in_band: Mask, floors: Floats, guess: Floats | None, source: str
+) -> tuple[Floats | None, str]:
+    """A step's own matured loans replace the guess. If they are a hand-picked few, they can only raise it."""
+    applications, outcomes = book.applications, book.outcomes()
+    if guess is None or isinstance(outcomes, Unknown):
+        return guess, source
+    rates, step, loans = guess.copy(), np.searchsorted(-floors, -applications.safety), 0
+    for each in range(len(floors)):
+        here = in_band & (step == each)
+        found = outcomes.bads(here[book.loans])
+        if not isinstance(found, Unknown) and found.trials >= _FEWEST_MATURED:
+            picked = applications.hand_picked[here & book.loans].mean() > 0.5 > applications.approved[here].mean()
+            rates[each] = max(found.rate, guess[each] if picked else 0.001)
+            loans += round(found.trials) * bool(rates[each] != guess[each])
+    if loans:
+        source += f" In steps with enough matured loans of their own, {loans:,} in all, their rate is used instead."
+    return np.minimum(rates, 0.999), source
 
 
 def _by_step(safety: Floats, step: Ints, steps: int) -> Iterator[Floats]:

@@ -163,6 +163,8 @@ class LotteryPricing:
     def _warnings(self, terms: Terms, found: Forecast | Unknown) -> Iterator[str]:
         for other in approvals.overlapping(self.book.standing, terms, self.now):
             yield f"{other} draws from some of the same scores and dates, so this cannot be approved until it stops."
+        if self.file.probability == 1:
+            yield "A probability of 1 approves everyone who is eligible, until the cap is full."
         if isinstance(found, Unknown) or isinstance(self.demand, Unknown):
             return
         if found.closes_on:
@@ -170,4 +172,4 @@ class LotteryPricing:
         elif found.principal * self.book.settings.minor_units < 0.75 * self._spendable(self.demand)[0]:
             yield f"This is expected to lend only {found.principal / self.file.max_principal:.0%} of the cap."
         if found.loans < _FEWEST_LOANS:
-            yield f"About {found.loans:.0f} loans will say little about the band."
+            yield f"Fewer than {_FEWEST_LOANS} loans will say little about the band."

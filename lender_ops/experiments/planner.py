@@ -23,6 +23,7 @@ def priced(file: PlanFile, book: Book, now: int) -> tuple[Terms, Brief]:
     if terms.ends_at <= now:
         raise Refused(f"{file.name} ended on {file.ends}, which has passed.")
     policy = book.standing.policy(max(now, terms.starts_at))
+    terms = terms.model_copy(update={"cutoff_before": policy.score.cutoff if policy else None})
     in_force = policy.score if policy and policy.score.has_the_scale_of(settings.score) else None
     brief = Brief(
         name=file.name,

@@ -21,6 +21,9 @@ from lender_ops.settings import Settings
 
 _CHECK_HEADING = re.compile(r"checks?[\s_.:-]+(.+)|(.+?)[\s_.-]+check", re.IGNORECASE)
 _CHECK = "check:"
+_REFUSAL_WORDS = re.compile(
+    r"fraud|legal|sanction|afford|identity|(?<![a-z])(kyc|aml|ofac|pep)(?![a-z])", re.IGNORECASE
+)
 
 
 class RequestTable:
@@ -50,6 +53,11 @@ class RequestTable:
         source.id_place = next(each.place for each in self._bound if each.column.name == "application_id")
         used = {each.place for each in self._bound}
         self.ignored_columns = tuple(name for place, name in enumerate(source.header) if name and place not in used)
+        for heading in filter(_REFUSAL_WORDS.search, self.ignored_columns):
+            raise Refused(
+                f"{source.name} has a column {heading!r} that would be ignored, and it may hold refusals. If yes means "
+                f"passed, rename it check_{heading}. If yes means refused, map it to knockout. Otherwise remove it."
+            )
 
     def requests(self) -> Iterator[tuple[str, Request]]:
         source, conventions = self._source, None

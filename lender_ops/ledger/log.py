@@ -71,6 +71,11 @@ def history(rows: list[Any], withdrawn: Sequence[int]) -> dict[str, set[str]]:
     return found
 
 
+def history_of(turn: Turn, application_id: str, withdrawn: Sequence[int]) -> set[str]:
+    turn.flush()
+    return history(turn.rows(_EARLIER_ONE, application_id), withdrawn)[application_id]
+
+
 def is_known(turn: Turn, application_id: str) -> bool:
     found = (f"SELECT 1 FROM {table} WHERE application_id = ?1" for table in ("applications", "decisions", "bookings"))
     return bool(turn.rows(" UNION ALL ".join(found) + " LIMIT 1", application_id))
@@ -102,7 +107,7 @@ def last_flow(turn: Turn, plan: str) -> tuple[float, int] | None:
 def draws(view: View, before: int) -> pa.Table:
     """Every binding draw made before this time, oldest first."""
     log = tables.answers.c
-    query = view.select(tables.answers, "id", "application_id", "at", "plan", "draw", "probability")
+    query = view.select(tables.answers, "id", "application_id", "plan", "draw", "probability")
     return bulk.fetch(
         view.connection, query.where(log.draw.is_not(None), log.observed.is_(None), log.at < before)
     ).sort_by("id")

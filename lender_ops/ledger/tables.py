@@ -12,6 +12,9 @@ from sqlalchemy.types import TypeEngine
 LINE_BITS = 32
 """A sealed row's id is its batch's number shifted left by this much, plus its line in that batch."""
 
+NOBODY = 0
+"""In `stands_for`, marks an observe-only request's inputs, which are logged and are not part of the book."""
+
 metadata = sa.MetaData()
 WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 FLOAT, TEXT, BYTES = sa.Double[float](), sa.Text(), sa.LargeBinary()

@@ -56,7 +56,7 @@ class View:
             rows = rows.append_column(name, pa.nulls(len(rows), bulk.arrow_type(kind.table.c[name])))
         ids = rows["id"].to_numpy()
         speaker = pc.coalesce(rows["stands_for"], pa.array(ids >> tables.LINE_BITS)).to_numpy()
-        standing = ~np.isin(speaker, self.withdrawn)
+        standing = ~np.isin(speaker, [tables.NOBODY, *self.withdrawn])
         if up_to_batch is not None:
             standing &= speaker <= up_to_batch
         rows = rows.select(["id", *names])

@@ -26,8 +26,8 @@ _FEWEST_EXPECTED, _FEWEST_FOR_BALANCE = 5, 20
 _LEVELS = 8
 _MOST_VETOED = 0.05
 _WATCHED_DAYS = 60
-_QUIET_DAYS = 7
-_BEHIND_SHARE, _BEHIND_LOANS = 0.1, 5
+_QUIET_DAYS, _MISSED_ENTRANTS = 7, 15
+_OFF_SHARE, _OFF_LOANS = 0.1, 10
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _health(book: Book, lottery: Lottery, plan: PlanStatus) -> Health:
         checks = (
             _winners(plan.name, probability, won),
             _balance(book, plan.name, place, probability, won),
-            _spend(book, lottery, plan, line, elapsed, int(ours.sum())),
+            _spend(book, lottery, plan, line, elapsed, book.applications.day[draws.application[ours]]),
             _vetoes(plan.name, Share.of(overruled, won & reached), int((overruled & ~won).sum())),
         )
     even_line = None if line is None else line / book.settings.minor_units
@@ -136,26 +136,36 @@ def _groups(name: str, column: pa.ChunkedArray) -> Iterator[tuple[str, Mask]]:
             yield f"{name} over {edge:,.6g}", values > edge
 
 
-def _spend(book: Book, lottery: Lottery, plan: PlanStatus, line: float | None, elapsed: float, people: int) -> Check:
+def _spend(book: Book, lottery: Lottery, plan: PlanStatus, line: float | None, elapsed: float, days: Floats) -> Check:
     committed, money = lottery.budget.committed, book.settings.money
     status: Verdict = "pass"
     message = f"{money(committed)} of {money(lottery.cap)} is reserved or booked"
     message += "." if line is None else f", and an even pace would give {money(line)}."
-    slack = max(_BEHIND_SHARE * lottery.cap, _BEHIND_LOANS * lottery.largest)
+    quiet_days = min(book.day - days.max(initial=-np.inf), elapsed)
+    usually_come = not len(days) or len(days) / max(elapsed - quiet_days, 1) * quiet_days >= _MISSED_ENTRANTS
     if committed > lottery.cap:
         status, message = "fail", f"{message} Bookings have breached the cap: see the alerts."
     elif plan.state != "active":
         message += f" The plan has {plan.state}."
-    elif not people and elapsed >= _QUIET_DAYS:
+    elif quiet_days >= _QUIET_DAYS and usually_come:
         status = "watch"
         message += (
-            " Nobody has been drawn. Check that requests carry applicant_id, and the plan's pd and score_version."
+            f" Nobody has been drawn for {quiet_days:.0f} days. Check that requests carry applicant_id, and the "
+            "plan's pd and score_version."
         )
-    elif not lottery.is_open and elapsed < 0.9 * lottery.schedule.days:
-        status, message = "watch", f"{message} The draw has closed early, so later applicants are not in the test."
-    elif line is not None and abs(committed - line) > slack:
-        status, message = "watch", f"{message} Check the volume of eligible applicants, and the bookings feed."
+    elif trouble := off_pace(lottery, elapsed):
+        status, message = "watch", f"{message} {trouble}"
     return Check(MONITOR, f"{plan.name}: spend", status, message, committed / lottery.cap)
+
+
+def off_pace(lottery: Lottery, elapsed_days: float) -> str | None:
+    if elapsed_days >= 0.9 * lottery.schedule.days:
+        return None
+    if lottery.file.probability:
+        return None if lottery.is_open else "The draw has closed early, so later applicants are not in the test."
+    slack = max(_OFF_SHARE * lottery.cap, _OFF_LOANS * lottery.largest)
+    is_off = abs(lottery.budget.committed - lottery.even_line(elapsed_days)) > slack
+    return "Check the volume of eligible applicants, and the bookings feed." if is_off else None
 
 
 def _vetoes(name: str, vetoed: Share, picked: int) -> Check:

@@ -46,14 +46,15 @@ class Reconciliation:
 
 def reconciliation(book: Book, days: int | None = None) -> Reconciliation:
     answers = book.observed_answers().sort_by("at")
+    answers = answers.filter(floats(answers["at"]) >= (book.ends_at - days * DAY if days else -np.inf))
     place = places(answers["application_id"], book.applications.ids)
-    kept = (place >= 0) & (floats(answers["at"]) >= (book.ends_at - days * DAY if days else -np.inf))
-    answers, place = answers.filter(kept), place[kept]
     parts = pc.extract_regex(answers["answer"], _WOULD_HAVE)
     decision, route, rules = (pc.struct_field(parts, name) for name in ("decision", "route", "rules"))
     won = is_one_of(decision, "approved") & is_one_of(route, "lottery")
     approved, referred = is_one_of(decision, "approved") & ~won, is_one_of(decision, "referred")
-    they_approved, they_declined = book.applications.approved[place], book.applications.declined[place]
+    they_approved, they_declined = (
+        np.append(each, False)[place] for each in (book.applications.approved, book.applications.declined)
+    )
     looser, stricter = approved & they_declined, ~approved & ~referred & they_approved
     reported = (they_approved | they_declined) & ~referred
     differences = tuple(

@@ -13,8 +13,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lender_ops.decisions import tokens
-from lender_ops.decisions.desk import Posted
 from lender_ops.decisions.inputs import fact_model
+from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import MOST_REQUEST_BYTES, Answer, Request
 from lender_ops.decisions.standing import Token
 from lender_ops.decisions.status import PlanStatus, Status

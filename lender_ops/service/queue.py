@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lender_ops.decisions.desk import A_GROUP, Desk
@@ -40,19 +41,25 @@ class DecisionQueue:
             raise answer
         return answer
 
+    def _decided(self, group: list[_Waiting]) -> Sequence[bytes | Exception]:
+        try:
+            return self._desk.decide([(each.request, each.token) for each in group])
+        except Busy:
+            raise
+        except Exception as error:  # a fault that one request brings on must not fail the others
+            return [error] if len(group) == 1 else [self._decided([each])[0] for each in group]
+
     def _commit(self, loop: asyncio.AbstractEventLoop) -> None:
         group = [self._waiting.popleft() for _ in range(min(len(self._waiting), A_GROUP))]
         answers: list[bytes | Exception] = []
         try:
-            answers += self._desk.decide([(each.request, each.token) for each in group])
+            answers += self._decided(group)
         except Busy as error:
             self._waiting.extendleft(reversed(group))
             group = []
             while self._waiting and self._waiting[0].gives_up_at <= loop.time():
                 group.append(self._waiting.popleft())
                 answers.append(Busy(str(error)))
-        except Exception as error:
-            answers = [error] * len(group)
         for each, answer in zip(group, answers, strict=True):
             if not each.answered.done():
                 each.answered.set_result(answer)

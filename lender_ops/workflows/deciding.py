@@ -8,9 +8,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from lender_ops.decisions.desk import A_GROUP, Desk, Posted
+from lender_ops.decisions.desk import A_GROUP, Desk
 from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.policy import safety_of
+from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, MOST_REQUEST_BYTES, Answer, Rejection, Request, plain
 from lender_ops.errors import Refused
 from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
@@ -106,7 +107,11 @@ def _json_lines(path: Path, encoding: str) -> Iterator[tuple[str, Request]]:
                 where = f"{path.name}, line {number}"
                 if len(line) > MOST_REQUEST_BYTES:
                     raise Refused(f"{where} is longer than {MOST_REQUEST_BYTES:,} characters, which is the limit.")
-                if line.strip():
+                if (text := line.strip()) and text[0] + text[-1] != "{}":
+                    raise Refused(
+                        f"{where} is cut off, or is not JSON Lines, which has one whole request on each line."
+                    )
+                if text:
                     yield where, Request.from_json(line, where)
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from error

@@ -54,7 +54,8 @@ def go_live(
             assert isinstance(answer, Answer)
             about, won = {"application_id": answer.application_id}, "won" in answer.rules
             if answer.observe_only:
-                facts.append(about | {name: row[name] for name in ("decision", "knockout", "override")})
+                own = (*_SENT, *features, "applied_at", "decision", "knockout", "override")
+                facts.append({name: row[name] for name in own if not pd.isna(row[name])})
             elif row["override"] and not won:
                 why = {"override_by": "underwriting desk", "override_reason": "Near the cutoff, and a long customer"}
                 facts.append(about | why | {"decision": "approved", "override": True})

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lender_ops.decisions.audit import Audit, audit
-from lender_ops.decisions.desk import Posted
 from lender_ops.decisions.plans import PlanFile, read_plan
+from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, Answer, Rejection
 from lender_ops.decisions.settling import settle_import
 from lender_ops.decisions.standing import Token

@@ -107,7 +107,12 @@ class Plans:
         from lender_ops.reporting.pages import render
 
         return replace(
-            brief, report=str(self._workspace.publish(name, render("plan.html", brief=brief, fastest=pacing.FASTEST)))
+            brief,
+            report=str(
+                self._workspace.publish(
+                    name, render("plan.html", brief=brief, fastest=pacing.FASTEST, highest=pacing.HIGHEST_PROBABILITY)
+                )
+            ),
         )
 
 

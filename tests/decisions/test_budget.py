@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, invariant, multiple, rule
 
 from lender_ops import Busy
 from lender_ops.decisions.requests import Request
@@ -13,7 +13,7 @@ from tests.decisions.crashes import under_fire
 from tests.decisions.helpers import Bank, request
 from tests.helpers import rows
 
-CAP, LARGEST = 30_000, 10_000
+CAP, LARGEST = 20_000, 10_000
 AMOUNTS = st.sampled_from([1, 4_000, 9_999, LARGEST])
 
 
@@ -33,6 +33,14 @@ class BudgetAgainstAModel(RuleBasedStateMachine):
     @property
     def reserved(self):
         return sum(self.offered[name] for name, day in self.open_until.items() if day > self.day)
+
+    @initialize(target=offers, amount=AMOUNTS)
+    def first_offer(self, amount):
+        return self.apply(amount, 0)
+
+    @rule(target=offers, amounts=st.lists(AMOUNTS, min_size=2, max_size=4))
+    def rush(self, amounts):
+        return multiple(*(self.apply(amount, amount % 2) for amount in amounts))
 
     @rule(target=offers, amount=AMOUNTS | st.just(LARGEST + 1), which=st.integers(0, 1))
     def apply(self, amount, which):
@@ -120,7 +128,7 @@ def test_a_late_booking_counts_and_stops_the_plan_only_if_it_breaches_the_cap(of
     offered.ask("B", amount=10_000)
     offered.wait(14)
     offered.ask("C", amount=10_000)
-    assert "after its offer had expired" in offered.book("A", 10_000).alerts[0]
+    assert "after its reservation had expired" in offered.book("A", 10_000).alerts[0]
     assert (offered.status()["spring"].state, offered.alerts()) == ("active", ["late_booking"])
     imported = offered.import_data(rows("application_id,booked_at\nB,2027-01-15"))
     assert "over its cap" in imported.warnings[-1]
@@ -213,4 +221,34 @@ def test_killed_processes_lose_nothing_and_never_pass_the_cap(tmp_path, database
 
 def test_an_offer_that_a_fallback_referred_instead_is_released(offered):
     offered.post({"application_id": "A", "decision": "referred", "decided_by_fallback": True})
+    assert offered.money() == (0, 0)
+
+
+def test_doubtful_facts_are_recorded_with_a_warning(bank):
+    def warning(**fact):
+        return " ".join(bank.post({"application_id": "A"} | fact).warnings)
+
+    bank.start(probability=1)
+    bank.ask("A")
+    assert "cannot be raised" in bank.import_data(rows("application_id,counteroffer_amount\nA,6000")).warnings[-1]
+    assert warning(decision="withdrawn") == ""
+    bank.wait(14)
+    assert "has expired" in warning(decision="approved")
+    assert "in the future" in warning(booked_at="2028-01-01")
+    assert "before it was offered" in warning(booked_at="2020-01-01")
+    assert "still counts against the cap" in warning(decision="withdrawn")
+
+
+def test_a_release_made_by_mistake_is_reserved_again_if_there_is_room(offered):
+    offered.ask("B", amount=10_000)
+    offered.import_data(rows("application_id,decision\nA,declined\nB,declined"))
+    offered.ask("C", amount=10_000)
+    offered.undo_import(1)
+    assert (offered.money(), offered.alerts()) == ((20_000, 0), ["unreserved_offer"])
+    offered.post({"application_id": "C", "decision": "withdrawn"})
+    offered.import_data(rows("application_id,decision\nC,approved"))
+    assert offered.money() == (10_000, 0)
+    offered.post({"application_id": "C", "decision": "approved"})
+    assert offered.money() == (20_000, 0)
+    offered.wait(14)
     assert offered.money() == (0, 0)

@@ -241,3 +241,13 @@ def test_one_bad_fact_refuses_them_all(bank, fact, cause):
     with pytest.raises(Refused, match=cause):
         bank.post([{"application_id": "A", "decision": "withdrawn"}, fact])
     assert (bank.position(), bank.money()) == (position, (5_000, 0))
+
+
+def test_observed_inputs_are_logged_and_change_nothing_in_the_book(any_bank):
+    any_bank.import_data(rows("application_id,applied_at,score,score_version,decision\nA,2026-01-01,700,v1,approved"))
+    before = held(any_bank)
+    any_bank.start(kind="policy", name="trial", cutoff=650, model="v2", observe_only=True)
+    any_bank.decide_all([request(name, score=500, features={"dti": 1, "sex": "f"}) for name in "AB"])
+    assert held(any_bank) == before
+    assert [any_bank.audit(name).request["score"] for name in "AB"] == [500, 500]
+    assert any_bank.reconcile("2027-01-01").we_decline_they_approve == 1

@@ -95,6 +95,7 @@ def test_two_plans_draw_independently_and_nobody_gets_two_test_loans(bank):
     again = bank.decide_all([request(f"B{n}", applicant_id=n) for n in range(3_000)])
     assert {again[n].rules[-1] for n in borrowers} == {"has_test_loan"}
     others = np.setdiff1d(np.arange(3_000), borrowers)
+    assert stats.binomtest(int(winners(again)[others].sum()), len(others), 0.3).pvalue > 0.01
     assert stats.fisher_exact(stats.contingency.crosstab(first[others], winners(again)[others]).count).pvalue > 0.01
 
 
@@ -180,3 +181,22 @@ def test_paced_plans_fill_their_cap_and_win_at_their_logged_rates_to_the_end(pac
     for among in (day >= 0, late, late & (amount > 8_000), late & (amount < 4_000), probability > 0.3):
         p = probability[among]
         assert abs(won[among].sum() - p.sum()) < 3.3 * np.sqrt((p * (1 - p)).sum())
+
+
+def test_a_correction_never_renews_an_offer(bank):
+    bank.start(probability=1, booking_report_days=5)
+    first = bank.ask("A")
+    bank.stop("spring", by="officer")
+    bank.wait(10)
+    assert bank.ask("B", applicant_id="P-A", supersedes="A").offer_expires_at == first.offer_expires_at
+    bank.wait(4)
+    assert bank.ask("C", applicant_id="P-A", supersedes="B").decision == "declined"
+
+
+def test_plans_that_run_side_by_side_give_one_chance(bank):
+    bank.start(probability=1e-9, worse_than=640)
+    bank.start(name="nearer", probability=1, worst_score=640)
+    assert [bank.ask(str(score), applicant_id="P", score=score).rules[-1] for score in (639, 641)] == [
+        "lost",
+        "drawn_before",
+    ]

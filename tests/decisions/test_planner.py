@@ -98,3 +98,10 @@ def test_a_policys_brief_counts_who_is_swapped_and_warns_of_lending_blind(stocke
     brief = stocked.plan({"kind": "policy", "name": "looser", "cutoff": 640})
     assert brief.forecast.newly_approved / brief.forecast.applicants == pytest.approx(0.25, abs=0.03)
     assert "unidentified" in brief.warnings[0]
+
+
+def test_a_band_that_was_once_lent_to_is_priced_at_its_own_outcomes(bank):
+    table = applications(4, first="2025-01-01").assign(decision="approved", pd=0.6)
+    bad = np.where(table["applied_at"] < "2026-01-01", table.index % 5 == 0, np.nan)
+    bank.import_data(table.assign(booked_at=table["applied_at"], bad=bad, amount=5_000))
+    assert bank.plan(LOTTERY | {"steps": []}).forecast.assumed_bad_rate == pytest.approx(0.2, abs=0.03)

@@ -104,3 +104,10 @@ def test_outside_a_rehearsal_a_name_needs_its_own_token_and_a_role_that_may(tmp_
             bank.stop("spring", token=analyst)
         assert (tmp_path / "secrets/lottery.key").stat().st_mode & 0o077 == 0
     assert officer.encode() not in b"".join(path.read_bytes() for path in tmp_path.glob("ledger.db*"))
+
+
+def test_a_policy_priced_as_tighter_cannot_be_approved_once_it_would_loosen(bank):
+    bank.propose({"kind": "policy", "name": "tighter", "cutoff": 670}, by="analyst")
+    bank.start(kind="policy", name="tightest", cutoff=720)
+    with pytest.raises(Conflict, match="changed: the cutoff"):
+        bank.approve("tighter", by="officer")

@@ -72,8 +72,21 @@ def test_spending_that_stalls_is_watched(running):
     running.wait(8)
     assert "Nobody has been drawn" in check(running.nightly(), "lottery", "spring: spend").message
     run(running, range(20), days=1)
+    assert statuses(running)["spend"] == "pass"
     running.wait(50)
-    assert statuses(running)["spend"] == "watch"
+    assert "Nobody has been drawn for 50 days" in check(running.nightly(), "lottery", "spring: spend").message
+    run(running, [99], days=1)
+    assert "Check the volume" in check(running.nightly(), "lottery", "spring: spend").message
+
+
+def test_a_correction_that_costs_a_winner_their_offer_is_a_veto(bank):
+    bank.start(probability=1)
+    bank.decide_all([request(n) for n in range(20)])
+    bank.decide_all(
+        [request(f"B{n}", applicant_id=f"P-{n}", supersedes=n, checks={"identity": False}) for n in range(9)]
+    )
+    bank.wait(1)
+    assert check(bank.nightly(), "lottery", "spring: vetoes").message.startswith("9 of 20 winners")
 
 
 def test_an_open_alert_fails_the_night_until_it_is_resolved(bank):

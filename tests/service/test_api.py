@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import re
@@ -5,11 +6,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
 
 from lender_ops import Busy, Client, Conflict, Refused
+from lender_ops.decisions.requests import Request
+from lender_ops.service.queue import DecisionQueue
 from tests.decisions.helpers import Bank, request
 from tests.helpers import book_at
 
@@ -78,6 +82,7 @@ def test_callers_at_once_each_get_their_own_answer(service):
         ("decisions", body(features={"dti": True}), 422, "features.dti is declared numeric"),
         ("decisions", body(features={"dti": [1]}), 422, "features.dti"),
         ("decisions", body(score="NaN"), 422, "score"),
+        ("decisions", body(score="N/A", checks={"identity": False}), 422, "score"),
         ("decisions", body(score=True), 422, "score = True"),
         ("decisions", body(amount="5000"), 422, "amount"),
         ("decisions", body(amount=0.001), 422, "amount"),
@@ -196,3 +201,48 @@ def eventually(is_so):
             return True
         time.sleep(0.1)
     return False
+
+
+@pytest.mark.parametrize("outage", [httpx.Response(502), httpx.Response(200, html="Back soon")])
+def test_an_outage_takes_back_no_offer_and_loses_no_decision(service, tmp_path, outage):
+    won, odd = f"won{outage.status_code}", f"odd{outage.status_code}"
+    with Client(service.url, service.token, fallback=FALLBACK, pending=tmp_path, timeout=30) as client:
+        first = client.decide(request(won))
+        client.post({"application_id": won, "principal": 5_000})
+        working, client._http = (
+            client._http,
+            httpx.Client(base_url=service.url, transport=httpx.MockTransport(lambda _: outage)),
+        )
+        assert client.decide(request(won)) == first
+        client._offers.clear()  # as after a restart
+        assert client.decide(request(won)).route == "fallback"
+        assert client.decide(request(odd, score=700, features={"dti": "high"})).decision == "approved"
+        client._http = working
+        assert client.reconcile() == 0
+    assert "decided_by_fallback" not in service.audit(won).facts
+    assert (service.audit(odd).answer, service.audit(odd).facts["decided_by_fallback"]) == (None, 1)
+
+
+def test_a_correction_decided_by_the_fallback_releases_the_offer_that_it_replaces(service, tmp_path):
+    with Client(service.url, service.token, fallback=FALLBACK, pending=tmp_path, timeout=30) as client:
+        client.decide(request("first"))
+        working, client._http = client._http, httpx.Client(base_url=service.url, transport=httpx.MockTransport(down))
+        client.decide(request("second", applicant_id="P-first", supersedes="first", checks={"identity": False}))
+        client._http = working
+        assert client.reconcile() == 0
+    assert service.audit("first").offer == "released"
+
+
+def test_a_fault_in_one_request_spares_those_that_share_its_commit(bank, monkeypatch):
+    async def ask_together(queue):
+        asked = (queue.decide(Request.of(request(name), ""), token) for name in "ABC")
+        return await asyncio.gather(*asked, return_exceptions=True)
+
+    token, content = bank.create_token("system", "origination"), Request.content
+    monkeypatch.setattr(Request, "content", lambda self: 1 / 0 if self.application_id == "B" else content(self))
+    with closing(bank.workspace.desk(1)) as desk:
+        assert [type(each) for each in asyncio.run(ask_together(DecisionQueue(desk)))] == [
+            bytes,
+            ZeroDivisionError,
+            bytes,
+        ]

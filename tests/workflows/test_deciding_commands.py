@@ -94,9 +94,11 @@ def test_a_knockout_column_is_a_failed_check(bank):
     [
         ("a.jsonl", json.dumps(REQUESTS[0]) + '\n{"application_id": "B"}', "line 2: amount is required"),
         ("a.jsonl", json.dumps(REQUESTS[0]) + "\n" + json.dumps(request("B", score="high")), "line 2: score"),
-        ("a.jsonl", json.dumps(REQUESTS[0]) + '\n{"application_id": "B", "amo', "line 2: it is not valid JSON"),
+        ("a.jsonl", json.dumps(REQUESTS[0]) + '\n{"application_id": "B", "amo', "line 2 is cut off"),
         ("a.jsonl", "\n", "no requests"),
         ("a.csv", TABLE.replace("Identity", "KYC"), "needs one column 'identity'"),
+        ("a.csv", TABLE.replace("check_fraud", "Fraud"), "'Fraud' that would be ignored"),
+        ("a.json", json.dumps(REQUESTS, indent=1), "one whole request on each line"),
         ("a.csv", TABLE.replace("no;1", "maybe;1"), "row 7"),
         ("a.csv", TABLE.replace("005;P-005;5.000,00", "005;P-005;"), "row 9: amount is required"),
     ],
