@@ -27,3 +27,7 @@ bench: install
 	$(BIN)/python -m benchmarks.import_and_night
 	$(BIN)/python -m benchmarks.false_alarms
 	$(BIN)/python -m benchmarks.outcome_checks
+	$(BIN)/python -m benchmarks.http_speed
+	$(BIN)/python -m benchmarks.deciding
+	$(BIN)/python -m benchmarks.crashes
+	$(BIN)/python -m benchmarks.pacing

@@ -2,7 +2,7 @@
 
 import argparse
 import tempfile
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ def started(folder, market, loans, seed):
 
 def measure(market, loans, runs, seed):
     """Each history, and so each planner's guess, serves fifty programmes."""
-    found, cap = [], loans * LARGEST
+    found, cap, draws = [], loans * LARGEST, np.zeros((2, 3))
     for first in range(seed, seed + runs, 50):
         with tempfile.TemporaryDirectory() as folder:
             bank, forecast = started(folder, market, loans, 10**6 + first)
@@ -34,14 +34,21 @@ def measure(market, loans, runs, seed):
             drawn = probability[probability > 0]
             paced = programmes.is_well_paced(applicants, won, booked, cap)
             swing = drawn.mean() * (1 / drawn).mean()
+            late = applicants["day"].to_numpy() >= 162
+            draws += [
+                [won[r].sum(), probability[r].sum(), (probability * (1 - probability))[r].sum()]
+                for r in (late | True, late)
+            ]
             found.append([paced, booked / cap, booked / forecast.principal, swing, np.mean(probability == 0)])
     paced, booked, of_forecast, swing, closed = np.mean(found, axis=0)
+    wins, expected, variance = draws.T
     print(
-        f"{loans:4} loans, volume × {market.change_midway:3}, amounts from {market.smallest:6,}, booked within "
-        f"{market.books_within_days:2} days: {paced:.1%} of {runs:,} well paced; {booked:.1%} of the cap booked "
-        f"({of_forecast:.1%} of the forecast); design effect {swing:.2f}; closed for {closed:.1%}",
+        f"{loans} loans, {market}:\n    {paced:.1%} of {runs:,} well paced; {booked:.1%} of the cap booked, which is "
+        f"{of_forecast:.1%} of the forecast; design effect {swing:.2f}; closed for {closed:.1%}; in all and in the "
+        f"last tenth, {wins} wins for {expected.round()} expected, z = {((wins - expected) / variance**0.5).round(1)}",
         flush=True,
     )
+    return draws
 
 
 def main():
@@ -51,10 +58,15 @@ def main():
     parser.add_argument("--seed", type=int, default=50_000)
     options = parser.parse_args()
     cases = [(2, 0.5), (LARGEST, 2_000), (0, 13)]
-    for number, (change, smallest, within) in enumerate(product(*cases)):
-        measure(Market(6, change, smallest, within), 50, options.runs, options.seed + number * options.runs)
+    seeds = count(options.seed, options.runs)
+    wins, expected, variance = sum(
+        measure(Market(6, *case), 50, options.runs, next(seeds)) for case in product(*cases)
+    ).T
+    print(f"Together: {wins} wins for {expected.round()} expected, z = {((wins - expected) / variance**0.5).round(1)}")
     for change in cases[0]:
-        measure(Market(40, change), 500, options.runs // 5, options.seed)
+        measure(Market(40, change), 500, options.runs // 5, next(seeds))
+        for market in (Market(6, change, batch_every_days=1), Market(6, change, batch_every_days=7), Market(2, change)):
+            measure(market, 50, options.runs, next(seeds))
     paced = 0
     for seed in range(options.seed - options.ledger_runs, options.seed):
         market = Market(6, cases[0][seed % 2], cases[1][seed // 2 % 2])

@@ -14,8 +14,7 @@ _CATCH_UP_DAYS, _LEAST_GAIN, _MOST_CORRECTION = 25.0, 3.5, 3.0
 _SHORTEST_DAYS = 0.3
 _STILL_TO_BOOK = 0.7
 """Open offers are taken less often than offers at large, since the keenest have already booked."""
-_SMALL_BUDGET_LOANS = 50
-_EARLY, _EARLY_IN_LAST_TENTH = 0.01, 0.06
+_SMALL_BUDGET_LOANS, _SMALL_BUDGET_EARLY = 50, 0.07
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,10 @@ def pace(schedule: Schedule, cap: float, budget: Budget, flow: float, elapsed: f
     kept = outlasting + (1 - outlasting) * take_up * _STILL_TO_BOOK
     room = max(cap - budget.booked - kept * budget.reserved, schedule.largest)
     # A few offers left untaken are a large share of a small budget, so it ends early enough to offer them again.
-    haste = schedule.days * min(_SMALL_BUDGET_LOANS * schedule.largest / cap, 1)
-    early = haste * (_EARLY if left > schedule.days / 10 else _EARLY_IN_LAST_TENTH)
+    smallness = min(_SMALL_BUDGET_LOANS * schedule.largest / cap, 1)
+    early = 0 if left > schedule.days / 10 else _SMALL_BUDGET_EARLY * schedule.days * smallness
     steady = room / schedule.days_of_offers(max(left - early, _SHORTEST_DAYS), take_up)
-    even = cap / schedule.days_of_offers(schedule.days - haste * _EARLY, take_up)
+    even = cap / schedule.days_of_offers(schedule.days, take_up)
     wanted = even + (steady - even) * max(left / _CATCH_UP_DAYS, _LEAST_GAIN)
     wanted = min(max(wanted, steady / _MOST_CORRECTION), steady * _MOST_CORRECTION)
     return wanted / max(a_day, wanted / FASTEST)

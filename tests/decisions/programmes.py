@@ -24,11 +24,14 @@ class Market:
     change_midway: float = 1
     smallest: int = 2_000
     books_within_days: float = 13
+    batch_every_days: int = 0
 
     def applicants(self, seed, name="A"):
         rng, half = np.random.default_rng(seed), DAYS / 2
         counts = rng.poisson([self.a_day * half, self.a_day * half * self.change_midway])
         day = np.sort(rng.uniform(0, half, counts.sum()) + np.repeat([0, half], counts))
+        if self.batch_every_days:
+            day = day - day % self.batch_every_days + 0.4
         return pd.DataFrame(
             {
                 "application_id": [f"{name}{seed}-{n}" for n in range(len(day))],
