@@ -13,6 +13,7 @@ import time
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
+import sqlalchemy as sa
 
 from benchmarks.lenders import databases, new_database, request, start_lottery
 from lender_ops import Lender
@@ -70,6 +71,10 @@ def fill(folder, url, decisions, rng):
             start = time.perf_counter()
             lender.decide_all(batch)
             seconds += time.perf_counter() - start
+    if url:  # or autovacuum would catch up with months of decisions in the middle of the measurement
+        engine = sa.create_engine(url.replace(":", "+psycopg:", 1), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool)
+        with engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM ANALYZE")
     return seconds
 
 
@@ -86,7 +91,7 @@ def measure(kind, options, rng):
             port = stack.enter_context(server("lender_ops", "-w", folder, "serve", "--port", 0, url=url))
             targets[f"ours, {held:,} held"] = (port, "/v1/decisions", token)
         for target in targets.values():
-            load(*target, 1, 5_000, rng)  # warms up, and lets each write-ahead log reach its full size
+            load(*target, 1, 6_000, rng)  # warms up, and lets each write-ahead log reach its full size
         for callers in options.callers:
             runs = [
                 [load(*each, callers, options.requests, rng) for each in targets.values()] for _ in range(options.runs)

@@ -78,16 +78,16 @@ def status(context: typer.Context, as_json: Json = False) -> None:
 @app.command()
 def resolve_alert(
     context: typer.Context,
-    number: Annotated[int, Argument(metavar="N")],
+    numbers: Annotated[list[int], Argument(metavar="N...")],
     note: Annotated[str, Option(metavar="TEXT", help="What was done about it.")],
     by: By,
     token: Token = None,
     as_json: Json = False,
 ) -> None:
-    """Close an alert that has been dealt with."""
+    """Close alerts that have been dealt with."""
     with opened(context, as_json) as (lender, output):
-        lender.resolve_alert(number, note, by, token=token)
-        output.done({"resolved": number}, f"Alert {number} is resolved.")
+        lender.resolve_alert(numbers, note, by, token=token)
+        output.done({"resolved": numbers}, f"Resolved: {', '.join(map(str, numbers))}.")
 
 
 @token_app.command()

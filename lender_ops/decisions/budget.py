@@ -1,4 +1,4 @@
-"""A plan's money. Each offer is reserved, and then booked, released or expired once. Amounts are minor units."""
+"""A plan's money. Each offer is reserved, and then booked, released or expired. Amounts are minor units."""
 
 import heapq
 import math

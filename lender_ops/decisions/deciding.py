@@ -7,7 +7,6 @@ from pydantic_core import to_json
 
 from lender_ops.decisions.entries import NO_TICKET, Entries, Ticket
 from lender_ops.decisions.inputs import Inputs
-from lender_ops.decisions.keys import Keys
 from lender_ops.decisions.policy import Policy, Verdict, judge
 from lender_ops.decisions.requests import ANSWER, Answer, Request, WouldHave
 from lender_ops.decisions.standing import Standing
@@ -28,11 +27,11 @@ class Deciding:
     turn: Turn
     standing: Standing
     inputs: Inputs
-    keys: Keys
+    entries: Entries
     earlier: dict[str, set[str]]
 
     def __post_init__(self) -> None:
-        now, self._entries = self.turn.now, Entries(self.turn, self.standing, self.keys)
+        now = self.turn.now
         self._policy, self._binding = self.standing.policy(now), self.standing.policy(now, binding=True)
         self._today = day_of(date_at(now, self.inputs.settings.timezone))
 
@@ -56,12 +55,12 @@ class Deciding:
         verdict = judge(request, policy, also_required)
         standby = self._standby_verdict(request, also_required) if policy.observe_only else None
         personal, protected = self.inputs.of_request(request)
-        replaced = self._entries.superseded(request)
+        replaced = self.entries.superseded(request)
 
         self.standing.freeze_first_policy()
         self.standing.expire(self.turn.now)
-        given_up = self._entries.give_up(replaced) if replaced and not standby else None
-        ticket = self._entries.ticket(request, amount, policy, verdict, given_up)
+        given_up = self.entries.give_up(replaced) if replaced and not standby else None
+        ticket = self.entries.ticket(request, amount, policy, verdict, given_up)
         answer = self._answer(request, amount, policy, verdict, ticket)
         if standby:
             would = WouldHave(**{name: getattr(answer, name) for name in WouldHave.__annotations__})

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from lender_ops.decisions import tokens
 from lender_ops.decisions.deciding import Deciding
+from lender_ops.decisions.entries import Entries, likely_draws
 from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.keys import Keys
 from lender_ops.decisions.posting import Posted, post, refuse_strays
@@ -75,12 +76,11 @@ class Desk:
     def decide(self, asked: Sequence[tuple[Request, str | None]]) -> list[bytes | Refused]:
         """Each request comes with its caller's token, or with None from someone who has the workspace itself."""
         answers: list[bytes | Refused] = []
-        with self.turn("decide", log.history_query([request.application_id for request, _ in asked])) as (
-            turn,
-            standing,
-        ):
-            earlier = log.history(turn.first_rows, standing.withdrawn)
-            deciding = Deciding(turn, standing, self._inputs, self.keys, earlier)
+        requests = [request for request, _ in asked]
+        draws = likely_draws(requests, list(self._standing.lotteries.values()), self.keys, self._clock())
+        with self.turn("decide", log.history_query([r.application_id for r in requests], draws)) as (turn, standing):
+            entries = Entries(turn, standing, self.keys, set(draws) - log.held_draws(turn.first_rows))
+            deciding = Deciding(turn, standing, self._inputs, entries, log.history(turn.first_rows, standing.withdrawn))
             for request, token in asked:
                 try:
                     answers.append(deciding.answer(request, token and tokens.holder(standing.tokens, token, "decide")))

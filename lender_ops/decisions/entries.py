@@ -28,11 +28,24 @@ class Ticket:
 NO_TICKET = Ticket()
 
 
+def likely_draws(requests: list[Request], lotteries: list[Lottery], keys: Keys, now: int) -> list[float]:
+    """A guess made before the lock, so that they are looked up with it. A wrong guess only costs a query."""
+    return [
+        draw(key, request.applicant_id)
+        for lottery in lotteries
+        if lottery.plan.state(now) == "active" and (key := keys.of(lottery.plan))
+        for request in requests
+        if request.applicant_id and lottery.may_cover(request.score)
+    ]
+
+
 @dataclass
 class Entries:
     turn: Turn
     standing: Standing
     keys: Keys
+    unheld: set[float]
+    """Draws that nobody held when this turn began, as far as they were looked up."""
     _drawn: dict[float, tuple[str, float]] = field(default_factory=dict)
     """The draws of this turn, which the ledger does not show yet."""
 
@@ -99,7 +112,7 @@ class Entries:
         return ticket
 
     def _holder(self, number: float) -> tuple[str, float] | None:
-        return self._drawn.get(number) or log.entry_with_draw(self.turn, number)
+        return self._drawn.get(number) or (None if number in self.unheld else log.entry_with_draw(self.turn, number))
 
     def _carried(self, lottery: Lottery, entrant: Entrant, probability: float, offer: Offer | None) -> Ticket:
         """A correction keeps the first draw and its chance. It can keep an open offer, but not raise or renew it."""

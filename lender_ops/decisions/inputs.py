@@ -17,7 +17,7 @@ from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.imports import kind_of
 from lender_ops.ledger.kinds import APPLICATION, Kind
 from lender_ops.moments import day_of, microseconds
-from lender_ops.settings import Settings, lower_case
+from lender_ops.settings import Settings
 
 MOST_FACTS = 1_000
 _MAY_BE_FEATURES = ("amount", "score", "pd", "segment", "score_version", "pricing_version")
@@ -144,9 +144,7 @@ def _type_of(column: Column) -> Any:
             return Annotated[Text, BeforeValidator(_knockout)]
         case "choice":
             spelt = {choice.lower(): choice for choice in column.choices}
-            return Annotated[
-                Literal[column.choices], BeforeValidator(lambda v: spelt.get(str(lower_case(label(v))), v))
-            ]
+            return Annotated[Literal[column.choices], BeforeValidator(lambda v: spelt.get(label(str(v)).lower(), v))]
         case "flag":
             return Annotated[bool, BeforeValidator(lambda value: bool(value) if value in (0, 1) else value)]
         case "date" | "moment":

@@ -44,6 +44,12 @@ class Lottery:
     def covers(self, safety: float, policy: Policy) -> bool:
         return self.floor <= safety < self.top and self.plan.terms.score.has_the_scale_of(policy.score)
 
+    def may_cover(self, score: float | str | None) -> bool:
+        try:
+            return score is not None and self.floor <= self.plan.terms.score.safety(score) < self.top
+        except ValueError:
+            return False
+
     def exclusion(self, request: Request, amount: int, policy: Policy) -> str | None:
         """Why an applicant in the band, declined on score alone, may not be drawn."""
         if (request.score_version or policy.model or self.plan.terms.score_version) != self.plan.terms.score_version:

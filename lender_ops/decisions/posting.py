@@ -1,6 +1,5 @@
 """Records the facts that a lender posts after a decision."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -67,10 +66,8 @@ def _doubts(fact: Fact, standing: Standing, now: int) -> Iterator[str]:
     if (lottery := standing.lottery_of(name)) is None:
         return
     offer, decision = lottery.budget.offers[name], values.get("decision")
-    if (
-        values.get("booked_on", math.inf)
-        < day_of(date_at(offer.held_until - int(lottery.schedule.held_days * DAY), zone)) - 1
-    ):
+    offered_on = day_of(date_at(lottery.expiry(offer) - lottery.file.offer_days * DAY, zone))
+    if values.get("booked_on", offered_on) < offered_on - 1:
         yield f"{name} is booked before it was offered. Post it again if that is a slip."
     if offer.state == "booked" and decision in ("declined", "withdrawn"):
         yield f"{name} is already a loan, and still counts against the cap."

@@ -14,6 +14,8 @@ from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.kinds import BOOKING, DECISION, PERFORMANCE
 from lender_ops.ledger.view import View
 
+_ALERTS_TOLD = 20
+
 
 @dataclass
 class Reported:
@@ -63,7 +65,9 @@ def settle(
             standing.alert(kind, lottery.plan.name, application_id, message, now)
     for lottery, committed, lost in before:
         _stop_past_a_limit(standing, lottery, committed, lost, now)
-    return tuple(alert["message"] for number, alert in standing.alerts.items() if number not in known)
+    opened = [alert["message"] for number, alert in standing.alerts.items() if number not in known]
+    earlier = [f"{len(opened):,} alerts were opened, and `lender-ops status` lists them. The last are:"]
+    return (*earlier * (len(opened) > _ALERTS_TOLD), *opened[-_ALERTS_TOLD:])
 
 
 def _restore(standing: Standing, lottery: Lottery, offer: Offer, now: int) -> None:

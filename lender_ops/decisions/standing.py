@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from lender_ops.decisions.budget import Entry
@@ -17,6 +18,7 @@ from lender_ops.ledger.view import View
 from lender_ops.settings import Score, Settings
 
 FIRST_VERSION = "1"
+_subject = itemgetter("kind", "plan", "application_id")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Standing:
         self.tokens: dict[str, Token] = {}
         """Those not revoked, by digest."""
         self.withdrawn: list[int] = []
+        self._alerted: set[tuple[Any, ...]] = set()
         self._stored_settings: str | None = None
         self._numbers: Counter[str] = Counter()
         self._unwritten: list[tuple[Any, Row]] = []
@@ -54,8 +57,10 @@ class Standing:
         if (stored := records.settings_in_force(view)) and stored != self._stored_settings:
             self.settings, self._stored_settings = Settings.model_validate_json(stored), stored
         self.withdrawn = view.withdrawn
-        for table in tables.JOURNALS:
-            self.read(table, log.events_after(view, table, self._numbers[table.name], before))
+        # Fetched in reverse, so that even without a snapshot no entry comes before its plan.
+        new = [(t, log.events_after(view, t, self._numbers[t.name], before)) for t in reversed(tables.JOURNALS)]
+        for table, events in reversed(new):
+            self.read(table, events)
 
     def read(self, table: Any, events: list[Row]) -> None:
         for event in events:
@@ -93,8 +98,9 @@ class Standing:
         elif table is tables.alerts:
             if event["event"] == "opened":
                 self.alerts[event["number"]] = event
-            else:
-                self.alerts.pop(event["alert"], None)
+                self._alerted.add(_subject(event))
+            elif resolved := self.alerts.pop(event["alert"], None):
+                self._alerted.discard(_subject(resolved))
         elif event["event"] == "created":
             self.tokens = self.tokens | {event["digest"]: Token(event["name"], event["role"])}
         else:
@@ -163,7 +169,7 @@ class Standing:
     def alert(self, kind: str, plan: str, application_id: str | None, message: str, now: int) -> None:
         """One lasting problem is one alert."""
         about = {"kind": kind, "plan": plan, "application_id": application_id}
-        if not any(about.items() <= alert.items() for alert in self.alerts.values()):
+        if _subject(about) not in self._alerted:
             self.note(tables.alerts, event="opened", at=now, message=message, **about)
 
     def stop(self, plan: Plan, by: str | None, reason: str | None, now: int) -> None:

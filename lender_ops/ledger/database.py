@@ -1,5 +1,6 @@
 """Opens the ledger, and hands out read snapshots and write transactions."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -17,13 +18,14 @@ from lender_ops.ledger.pen import Pen, busy
 from lender_ops.ledger.view import View
 
 WAIT_FOR_WRITER_SECONDS = 600
+_CHECKPOINT_SECONDS = 0.2
 SQLITE_SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "foreign_keys = ON",
     "cache_size = -131072",
-    "journal_size_limit = 67108864",
-    "wal_autocheckpoint = 8000",
+    "journal_size_limit = 167772160",
+    "wal_autocheckpoint = 32000",
 )
 
 
@@ -83,6 +85,13 @@ class Ledger:
     def pen(self, wait_seconds: float) -> Pen:
         """For small writes, which on PostgreSQL do not wait for an import."""
         return Pen(self._engine, wait_seconds)
+
+    def keep_checkpointing(self, stopping: threading.Event) -> None:
+        """Copies SQLite's log into the database as it grows, so that no one commit has to copy it all."""
+        if self._engine.dialect.name == "sqlite":
+            with self._engine.connect().execution_options(begin=None) as connection:
+                while not stopping.wait(_CHECKPOINT_SECONDS):
+                    connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def close(self) -> None:
         self._engine.dispose()

@@ -27,7 +27,10 @@ class SqliteDriver:
 
     def rows(self, sql: str, values: Sequence[Any]) -> list[Any]:
         if "IN LIST" in sql:
-            sql, values = sql.replace("LIST ?1", "(SELECT value FROM json_each(?1))"), [json.dumps(values[0])]
+            sql, values = (
+                sql.replace("LIST ?1", "(SELECT value FROM json_each(?1))"),
+                [json.dumps(values[0]), *values[1:]],
+            )
         found: list[Any] = self._cursor.execute(sql, values).fetchall()
         return found
 

@@ -20,10 +20,10 @@ _MARKS = "SELECT " + ", ".join(
 )
 _SPEAKER = f"coalesce(stands_for, id >> {tables.LINE_BITS})"
 _EARLIER = f"""
-    SELECT application_id, 'answered', 0 FROM answers WHERE application_id {{0}}
-    UNION ALL SELECT application_id, CASE decided_by_fallback WHEN 1 THEN 'fell back' ELSE 'decided' END, {_SPEAKER}
-    FROM decisions WHERE application_id {{0}} AND (decision IS NOT NULL OR decided_by_fallback = 1)
-    UNION ALL SELECT application_id, 'booked', {_SPEAKER} FROM bookings WHERE application_id {{0}}
+    SELECT application_id, 'answered', 0, draw FROM answers WHERE application_id {{0}}
+    UNION ALL SELECT application_id, CASE decided_by_fallback WHEN 1 THEN 'fell back' ELSE 'decided' END,
+    {_SPEAKER}, NULL FROM decisions WHERE application_id {{0}} AND (decision IS NOT NULL OR decided_by_fallback = 1)
+    UNION ALL SELECT application_id, 'booked', {_SPEAKER}, NULL FROM bookings WHERE application_id {{0}}
     AND (booked_on IS NOT NULL OR principal > 0)"""
 _EARLIER_ONE, _EARLIER_MANY = _EARLIER.format("= ?1"), _EARLIER.format("IN LIST ?1")
 
@@ -58,14 +58,27 @@ def stated_in(view: View, batch: int, application_ids: list[str]) -> set[str]:
     return found
 
 
-def history_query(application_ids: list[str]) -> Query:
-    return (_EARLIER_ONE, application_ids) if len(application_ids) == 1 else (_EARLIER_MANY, [application_ids])
+def history_query(application_ids: list[str], draws: list[float]) -> Query:
+    """Also finds who holds these draws. They are padded to a power of two, so that few statements are prepared."""
+    sql, ids = (_EARLIER_ONE, application_ids[0]) if len(application_ids) == 1 else (_EARLIER_MANY, application_ids)
+    if not draws:
+        return sql, [ids]
+    padded = draws + draws[:1] * ((1 << (len(draws) - 1).bit_length()) - len(draws))
+    marks = ", ".join(f"?{place + 2}" for place in range(len(padded)))
+    return f"{sql} UNION ALL SELECT application_id, 'answered', 0, draw FROM answers WHERE draw IN ({marks})", [
+        ids,
+        *padded,
+    ]
+
+
+def held_draws(rows: list[Any]) -> set[float]:
+    return {row[-1] for row in rows}
 
 
 def history(rows: list[Any], withdrawn: Sequence[int]) -> dict[str, set[str]]:
     """From that query's rows, what has happened to each: `answered`, `decided`, `fell back`, `booked`."""
     found = defaultdict(set)
-    for application_id, what, batch in rows:
+    for application_id, what, batch, _ in rows:
         if batch not in withdrawn:
             found[application_id].add(what)
     return found

@@ -1,16 +1,17 @@
 """The endpoints. A body is read only after its token is accepted, and only up to a limit."""
 
-from collections.abc import AsyncIterator, Callable, Coroutine
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
 import fastapi
 from fastapi import FastAPI, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.routing import APIRoute
 from pydantic_core import from_json, to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from lender_ops.decisions import tokens
 from lender_ops.decisions.inputs import fact_model
@@ -25,6 +26,8 @@ from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 
+_DECISIONS = "/v1/decisions"
+_REFUSALS = (Refused, Busy, HTTPException, ClientDisconnect)
 _MOST_FACT_BYTES = 1 << 21
 _CODES = ((Unauthorised, 401), (Forbidden, 403), (Conflict, 409), (Refused, 422), (Busy, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -41,11 +44,20 @@ _FAULTS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class _PlainRoute(APIRoute):
-    """For an endpoint that reads its own request, FastAPI's solving of parameters is time spent on nothing."""
+class _Api(FastAPI):
+    """Answers decisions ahead of FastAPI's middleware and router, which cost about as much as deciding does."""
 
-    def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, Response]]:
-        return super().get_route_handler() if self.dependant.path_params else self.endpoint
+    decide: Callable[[fastapi.Request], Awaitable[Response]]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") != _DECISIONS or scope.get("method") != "POST":
+            return await super().__call__(scope, receive, send)
+        http = fastapi.Request(scope, receive)
+        try:
+            response = await self.decide(http)
+        except _REFUSALS as error:
+            response = await _refusal(http, error)
+        await response(scope, receive, send)
 
 
 def create_app(workspace: Workspace) -> FastAPI:
@@ -56,16 +68,22 @@ def create_app(workspace: Workspace) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
+        stopping = threading.Event()
+        tidying = threading.Thread(target=workspace.ledger.keep_checkpointing, args=(stopping,), daemon=True)
+        tidying.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            tidying.join()
         decisions_desk.close()
         desk.close()
 
     # The interactive pages would load their scripts from another host.
-    app = FastAPI(
+    app = _Api(
         title="lender-ops", version=code_version(), lifespan=lifespan, docs_url=None, redoc_url=None, responses=_FAULTS
     )
-    app.router.route_class = _PlainRoute
-    for fault in (Refused, Busy, HTTPException, ClientDisconnect):
+    for fault in _REFUSALS:
         app.add_exception_handler(fault, _refusal)
 
     async def admitted(http: fastapi.Request, action: str, *, fresh: bool = False) -> str:
@@ -79,13 +97,14 @@ def create_app(workspace: Workspace) -> FastAPI:
         tokens.holder(known, token, action)
         return token
 
-    @app.post("/v1/decisions", responses={200: {"model": Answer}}, openapi_extra=_takes(Request.model_json_schema()))
+    @app.post(_DECISIONS, responses={200: {"model": Answer}}, openapi_extra=_takes(Request.model_json_schema()))
     async def decide(http: fastapi.Request) -> Response:
         """Decides one application. The same request again returns the first answer."""
         token = await admitted(http, "decide")
         request = Request.from_json(await _body(http, MOST_REQUEST_BYTES), "The request")
         return _json(await queue.decide(request, token))
 
+    app.decide = decide
     fact = fact_model(columns_for(settings)).model_json_schema()
     one_or_many = {"anyOf": [fact, {"type": "array", "items": fact}]}
 

@@ -185,8 +185,10 @@ class Lender:
         """At once, and for good. Offers already made are honoured."""
         return self._plans.stop(name, by, token, reason)
 
-    def resolve_alert(self, number: int, note: str, by: str | None = None, *, token: str | None = None) -> None:
-        self._plans.resolve_alert(number, note, by, token)
+    def resolve_alert(
+        self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None
+    ) -> None:
+        self._plans.resolve_alerts([number] if isinstance(number, int) else number, note, by, token)
 
     def status(self) -> Status:
         self._workspace.settings()

@@ -1,6 +1,6 @@
 """What people do to plans, alerts and tokens."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
@@ -62,12 +62,13 @@ class Plans:
             standing.expire(now)
             return plan_status(standing, plan, now)
 
-    def resolve_alert(self, number: int, note: str, by: str | None, token: str | None) -> None:
+    def resolve_alerts(self, numbers: Iterable[int], note: str, by: str | None, token: str | None) -> None:
         with self._turn("alert") as (_, standing, now):
             who = tokens.actor(standing, by, token, "resolve an alert")
-            if number not in standing.alerts:
-                raise Refused(f"Alert {number} is not open. `lender-ops status` lists those that are.")
-            standing.note(tables.alerts, event="resolved", alert=number, by=who, message=_note(note), at=now)
+            for number in dict.fromkeys(numbers):
+                if number not in standing.alerts:
+                    raise Refused(f"Alert {number} is not open. `lender-ops status` lists those that are.")
+                standing.note(tables.alerts, event="resolved", alert=number, by=who, message=_note(note), at=now)
 
     def status(self) -> Status:
         return status_of(self._standing(), self._workspace.at())

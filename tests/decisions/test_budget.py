@@ -7,7 +7,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, invariant, multiple, rule
 
-from lender_ops import Busy
+from lender_ops import Busy, Refused
 from lender_ops.decisions.requests import Request
 from tests.decisions.crashes import under_fire
 from tests.decisions.helpers import Bank, request
@@ -135,6 +135,8 @@ def test_a_late_booking_counts_and_stops_the_plan_only_if_it_breaches_the_cap(of
     assert (offered.status()["spring"].state, offered.money()) == ("stopped", (10_000, 20_000))
     assert offered.book("C", 10_000).alerts == ()
     offered.resolve_alert(1, "Told the branch", by="officer")
+    with pytest.raises(Refused, match="Alert 1 is not open"):
+        offered.resolve_alert([2, 1], "Both", by="officer")
     assert offered.alerts() == ["late_booking", "cap_breached"]
 
 
