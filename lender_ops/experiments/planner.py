@@ -69,7 +69,7 @@ def _policy(
     if old_limit is not None and limit < old_limit and not file.observe_only:
         warning = (
             "This approves people whom the policy declined, with no cap on the money. Their risk is unidentified "
-            "unless `lender-ops evidence` shows their band as randomized."
+            "unless the evidence map shows their band as randomized."
         )
         brief = replace(brief, warnings=(warning,))
     return terms.model_copy(update={"score": score, "score_version": file.model}), brief

@@ -52,7 +52,7 @@ def lottery_health(book: Book, status: Status) -> tuple[Health, ...]:
 
 def standing_checks(status: Status) -> Iterator[Check]:
     for alert in status.alerts[-20:]:
-        advice = f"When it is dealt with, run `lender-ops resolve-alert {alert.number}`."
+        advice = "When it is dealt with, close it with the resolve-alert command."
         yield Check("alert", f"{alert.plan}, number {alert.number}", "fail", f"{alert.message} {advice}")
     for warning in status.warnings:
         yield Check("policy", "settings", "watch", warning)

@@ -86,7 +86,7 @@ def observed_checks(book: Book) -> Iterator[Check]:
     share = Share(differing, differing + found.agreed)
     message = (
         f"Over {_RECENT_DAYS} days, {differing:,} of {share.trials:,} observed answers ({percent(share.rate)}) differ "
-        f"from your own decision.{' `lender-ops reconcile` lists them.' * bool(differing)}"
+        f"from your own decision.{' The reconcile command lists them.' * bool(differing)}"
     )
     yield Check(monitor, subject, "watch" if share.rate > _MOST_DIFFERING else "pass", message).showing(
         share.estimate()
