@@ -31,3 +31,8 @@ bench: install
 	$(BIN)/python -m benchmarks.deciding
 	$(BIN)/python -m benchmarks.crashes
 	$(BIN)/python -m benchmarks.pacing
+	$(BIN)/python -m benchmarks.expansion
+	$(BIN)/python -m benchmarks.replay
+	$(BIN)/python -m benchmarks.declined_pds
+	$(BIN)/python -m benchmarks.design
+	$(BIN)/python -m benchmarks.evidence_speed

@@ -42,14 +42,20 @@ def features(rng, rows):
     return pd.DataFrame(columns)
 
 
-def tape(seed, rows, days):
-    """A flat loan tape: an application on each row, with its decision, booking and latest state."""
+def tape(seed, rows, days, tested=0):
+    """A flat loan tape: an application on each row, with its decision, booking and latest state.
+
+    `tested` is the chance of approval below the cutoff.
+    """
     rng = np.random.default_rng(seed)
     table = features(rng, rows)
     applied = LAST_DAY - pd.to_timedelta(np.sort(rng.integers(0, days, rows))[::-1], unit="D")
     log_odds = -2.6 + 0.06 * (table["n00"] - 50) + 0.6 * rng.standard_normal(rows)
     score = (560 - 45 * log_odds).round()
     approved = score >= 640
+    if tested:
+        table["approval_probability"] = np.where(approved, 1, tested)
+        approved = rng.random(rows) < table["approval_probability"]
     booked = approved & (rng.random(rows) < 0.8)
     amount = (8000 * np.exp(0.5 * rng.standard_normal(rows))).round(-1)
     lost_after = 90 + rng.exponential(275, rows) / special.expit(log_odds)

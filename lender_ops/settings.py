@@ -8,12 +8,15 @@ from zoneinfo import available_timezones
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lender_ops.documents import Document, name_key
+from lender_ops.errors import Refused
 
 MAX_FEATURES = 1_000
 MOST_MONEY = 1e12
 HALF_A_MINOR_UNIT = 0.500001
 """Half a cent rounds up, and 1.005 is half a cent though its nearest float is a little less."""
-_OUTCOME_COLUMNS = ("decision", "as_of", "status_at", "days_past_due", "worst_days_past_due", "bad", "bad_at")
+_OUTCOME_COLUMNS = (
+    "decision", "as_of", "status_at", "days_past_due", "worst_days_past_due", "bad", "bad_at", "bad_elsewhere"
+)  # fmt: skip
 _MINOR_DIGITS = {
     **dict.fromkeys(["BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"], 0),
     **dict.fromkeys(["PYG", "RWF", "UGX", "VND", "VUV", "XAF", "XOF", "XPF"], 0),
@@ -67,6 +70,14 @@ class Score(Document):
     def written_cutoff(self) -> str:
         assert self.cutoff is not None
         return self.written(self.safety(self.cutoff))
+
+    def with_cutoff(self, typed: float | str) -> "Score":
+        """A command's options are text, even where the score is a number."""
+        try:
+            cutoff = typed if self.grades else float(typed)
+        except ValueError as error:
+            raise Refused(f"The cutoff {typed!r} is not a number.") from error
+        return self.check(self.model_dump() | {"cutoff": cutoff}, "The cutoff")
 
     def has_the_scale_of(self, other: "Score") -> bool:
         return (self.higher_is, self.grades) == (other.higher_is, other.grades)

@@ -1,13 +1,15 @@
 """Every application made by a date, with its decision and booking."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lender_ops.book import scale
-from lender_ops.book.columns import floats, is_one_of, last_day, places
+from lender_ops.book.columns import floats, is_one_of, last_day, only, places
 from lender_ops.book.cutoffs import Cutoffs
 from lender_ops.book.draws import Draws
 from lender_ops.ledger import merging
@@ -15,6 +17,8 @@ from lender_ops.ledger.columns import NO_KNOCKOUT
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, DECISION
 from lender_ops.ledger.view import View
 from lender_ops.stats import Floats, Ints, Mask
+
+_DECIDED = ("decision", "knockout", "override", "approval_probability", "decided_by_fallback", "bad_elsewhere")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,11 @@ class Applications:
     safety: Floats
     """Higher is safer. NaN without a score of the version in force, since versions do not share a scale."""
     pd: Floats
+    amount: Floats
+    """Asked for, or else lent, in minor units."""
+    principal: Floats
+    """Lent, or else asked for."""
+    pricing_version: pa.ChunkedArray
     segment: pa.ChunkedArray
     approved: Mask
     declined: Mask
@@ -42,6 +51,7 @@ class Applications:
     below_cutoff: Mask
     booked_day: Floats
     is_loan: Mask
+    bad_elsewhere: Floats
     statement_ids: pa.ChunkedArray
     statement_owner: Ints
     """The application that each of the ledger's application rows is about, or -1."""
@@ -49,13 +59,25 @@ class Applications:
     def __len__(self) -> int:
         return len(self.day)
 
-    @property
-    def randomized(self) -> Mask:
+    @cached_property
+    def in_a_draw(self) -> Mask:
+        """They had a logged chance, whatever anyone did about the result."""
         by_chance = self.probability < 1
         by_chance[self.draws.application] = True  # a lottery that takes everyone picks nobody by hand
-        return by_chance & (self.probability > 0) & ~self.override
+        return by_chance & (self.probability > 0)
 
-    @property
+    @cached_property
+    def won(self) -> Mask:
+        """Assigned a loan by a draw. In an imported test, an override reversed what was assigned."""
+        won = self.approved ^ self.override
+        won[self.draws.application] = self.draws.won
+        return won & self.in_a_draw
+
+    @cached_property
+    def randomized(self) -> Mask:
+        return self.in_a_draw & ~self.override
+
+    @cached_property
     def hand_picked(self) -> Mask:
         """Approved against the policy, and not at random."""
         return self.approved & ~self.randomized & (self.override | self.below_cutoff | self.knocked_out)
@@ -63,17 +85,26 @@ class Applications:
     def between(self, first_day: float, last: float) -> Mask:
         return (self.day >= first_day) & (self.day <= last)
 
+    def only(self, kept: Mask) -> "Applications":
+        place = np.append(np.where(kept, kept.cumsum() - 1, -1), [-1, -1])
+        columns: dict[str, Any] = {
+            name: value[kept] if isinstance(value, np.ndarray) else value.filter(kept)
+            for name in self.__dataclass_fields__
+            if isinstance(value := getattr(self, name), np.ndarray | pa.Array | pa.ChunkedArray)
+            and not name.startswith("statement_")
+        }
+        return replace(self, **columns, draws=self.draws.moved(place), statement_owner=place[self.statement_owner])
+
 
 def read_applications(
     view: View, cutoffs: Cutoffs, day: int, serviced_ids: pa.ChunkedArray, logged_draws: pa.Table
 ) -> tuple[Applications, Ints]:
     """Also returns the application of each of `serviced_ids`: -1 if it came after `day`, -2 if there is none."""
     score = cutoffs.latest
-    fields = ["grade" if score and score.grades else "score", *["applied_at"] * cutoffs.ever_moved]
+    fields = ["grade" if score and score.grades else "score", "amount", "pricing_version"]
+    fields += ["applied_at"] * cutoffs.ever_moved
     stated = view.statements(APPLICATION, ["application_id", "applied_on", "score_version", "pd", "segment", *fields])
-    decided = view.statements(
-        DECISION, ["application_id", "decision", "knockout", "override", "approval_probability", "decided_by_fallback"]
-    )
+    decided = view.statements(DECISION, ["application_id", *_DECIDED])
     booked = view.statements(BOOKING, ["application_id", "booked_on", "principal"])
     parts = (stated, decided, booked)
     every_id = pa.chunked_array([c for part in parts for c in part["application_id"].chunks], pa.string())
@@ -99,9 +130,9 @@ def read_applications(
     is_loan = (booked_day <= day) | (np.isnan(booked_day) & funded & ~turned_away)
     declined = is_one_of(facts["decision"], "declined")
     any_version = scale.safety(score, facts)
-    version = _in_force(facts["score_version"], made)
-    is_of_it = pc.equal(facts["score_version"], pa.scalar(version, pa.string())).fill_null(True).to_numpy()
-    safety = np.where(is_of_it, any_version, np.nan)
+    version = in_force(facts["score_version"], made)
+    safety = np.where(is_another(facts["score_version"], version), np.nan, any_version)
+    asked, lent = (only(floats(facts[name]) > 0, floats(facts[name])) for name in ("amount", "principal"))
     approved = is_one_of(facts["decision"], "approved") | is_loan
     ids, fell_back = ids.filter(by_then), floats(facts["decided_by_fallback"]) == 1
     # For a drawn application the log has the last word. A lender's export may call every winner an override.
@@ -119,6 +150,9 @@ def read_applications(
         version_in_force=version,
         safety=safety,
         pd=floats(facts["pd"]),
+        amount=np.where(np.isnan(asked), lent, asked),
+        principal=np.where(np.isnan(lent), asked, lent),
+        pricing_version=facts["pricing_version"],
         segment=facts["segment"],
         approved=approved,
         declined=declined & ~is_loan,
@@ -131,13 +165,18 @@ def read_applications(
         below_cutoff=safety < cutoffs.faced(facts, made),
         booked_day=np.where(is_loan, booked_day, np.nan),
         is_loan=is_loan,
+        bad_elsewhere=floats(facts["bad_elsewhere"]),
         statement_ids=stated["id"],
         statement_owner=kept_place[owners[0]],
     )
     return applications, kept_place[serviced_owner]
 
 
-def _in_force(versions: pa.ChunkedArray, days: Floats) -> str | None:
+def is_another(versions: pa.ChunkedArray, version: str | None) -> Mask:
+    return np.asarray(pc.not_equal(versions, pa.scalar(version, pa.string())).fill_null(False).to_numpy())
+
+
+def in_force(versions: pa.ChunkedArray, days: Floats) -> str | None:
     """The version in force is the commonest on the latest day that names one. No version counts as it too."""
     stated = versions.is_valid().to_numpy()
     if not stated.any():

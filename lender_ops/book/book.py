@@ -1,28 +1,31 @@
 """Reads the book at one business date from one view of the ledger."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from lender_ops.book import history
-from lender_ops.book.applications import read_applications
+from lender_ops.book.applications import Applications, read_applications
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import floats
+from lender_ops.book.columns import floats, places
 from lender_ops.book.cutoffs import Cutoffs
-from lender_ops.book.lives import Lives, lives_of
+from lender_ops.book.lives import Lives, in_finished_vintages, lives_of
 from lender_ops.book.outcomes import Outcomes
+from lender_ops.book.regime import Regime
 from lender_ops.book.scale import Bands, cutoff
 from lender_ops.decisions.standing import Standing
 from lender_ops.ledger import log, merging
-from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE
+from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE, SERVICING
 from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, end_of
 from lender_ops.results import Unknown
-from lender_ops.settings import Settings
-from lender_ops.stats import Mask
+from lender_ops.settings import Outcome, Score, Settings
+from lender_ops.stats import Ints, Mask
 
 NO_OUTCOME = Unknown("the settings have no [outcome] table to say what a bad loan is")
+_FEWEST_BADS, _FEWEST_AT_AN_EDGE = 50, 5
 
 
 class Book:
@@ -32,33 +35,117 @@ class Book:
         self._view = view
         self.position = view.position
         self.settings = settings
-        self.day = day
         self.horizon = Horizon.of(settings.outcome) if settings.outcome else None
-        performance = view.facts(PERFORMANCE, history.FIELDS)
-        self.ends_at = end_of(date_of(day), settings.timezone)
-        self.standing = Standing.of(view, self.ends_at)
-        cutoffs, draws = Cutoffs(settings.score, self.standing, self.ends_at), log.draws(view, self.ends_at)
-        self.applications, owner = read_applications(view, cutoffs, day, performance["application_id"], draws)
-        self.loans = self.applications.is_loan
-        self.start = np.fmax(self.applications.booked_day, self.applications.day)[self.loans]
+        performance = view.facts(PERFORMANCE, (*history.FIELDS, "received"))
+        ends_at = end_of(date_of(day), settings.timezone)
+        self.standing = Standing.of(view, ends_at)
+        cutoffs, draws = Cutoffs(settings.score, self.standing, ends_at), log.draws(view, ends_at)
+        applications, owner = read_applications(view, cutoffs, day, performance["application_id"], draws)
+        by_then = ~(floats(performance["as_of"]) > day)
+        self.unmatched_ids = len(performance["application_id"].filter((owner == -2) & by_then).unique())
+        self.score = cutoffs.latest
+        """The settings' scale, with the cutoff in force."""
+        self.bands = Bands.of(self.score, applications.safety, self._drawn_edges(applications))
+        self._follow(day, applications, performance.drop_columns("application_id"), owner)
+
+    def _drawn_edges(self, applications: Applications) -> list[float]:
+        edges = [
+            edge
+            for each in self.standing.lotteries.values()
+            if self.score and each.plan.terms.score.has_the_scale_of(self.score)
+            for edge in (each.top, *each.rates.floors)
+        ]
+        imported = applications.in_a_draw & applications.below_cutoff
+        imported[applications.draws.application] = False
+        tested = applications.safety[imported]
+        # Only a score that many share is likely to be where an imported test ended.
+        is_an_edge = np.count_nonzero(tested == (worst := tested.min(initial=np.inf))) >= _FEWEST_AT_AN_EDGE
+        return edges + [float(worst)] * bool(is_an_edge and (applications.safety < worst).any())
+
+    def _follow(self, day: int, applications: Applications, performance: pa.Table, owner: Ints) -> None:
+        self.day, self.ends_at = day, end_of(date_of(day), self.settings.timezone)
+        self.applications, self._performance, self._owner = applications, performance, owner
+        self.loans = applications.is_loan
+        self.start = np.fmax(applications.booked_day, applications.day)[self.loans]
         # A row with only a balance does not say that the loan is good.
         of_a_loan = np.append(self.loans, [False, False])[owner] & merging.any_stated(performance, history.FIELDS)
         loan = (self.loans.cumsum() - 1)[owner[of_a_loan]]
-        rows = performance.drop_columns("application_id").filter(of_a_loan)
         undated = ~merging.any_stated(performance, ["as_of", "status_on"])
         tape_goes_on = bool((undated & (owner == -1)).any())
+        rows = performance.filter(of_a_loan)
         self.history = history.history_at(day, rows, loan, self.start, self.horizon, tape_goes_on)
-        by_then = ~(floats(performance["as_of"]) > day)
-        self.unmatched_ids = len(performance["application_id"].filter((owner == -2) & by_then).unique())
-        self.bands = Bands.of(cutoffs.latest, self.applications.safety)
-        self.band = self.bands.index(self.applications.safety)
-        self.has_cutoff = cutoff(cutoffs.latest) is not None
+        self.band = self.bands.index(applications.safety)
+
+    def pretending(self, day: int, applications: Applications, kept: Mask, standing: Standing, score: Score) -> "Book":
+        """The book on an earlier day, had these applications been decided otherwise. Only its loans have a history."""
+        other = self._fresh_copy()
+        other.standing, other.score, other.bands = standing, score, Bands.of(score, applications.safety)
+        place = np.append(np.where(kept, kept.cumsum() - 1, -1), [-2, -1])
+        other._follow(day, applications.only(kept), self._performance, place[self._owner])
+        return other
+
+    def under(self, outcome: Outcome | None) -> "Book":
+        """The same book by another definition of a bad loan."""
+        if outcome == self.settings.outcome:
+            return self
+        other = self._fresh_copy()
+        other.settings = self.settings.model_copy(update={"outcome": outcome})
+        other.horizon = Horizon.of(outcome) if outcome else None
+        other._follow(self.day, self.applications, self._performance, self._owner)
+        return other
+
+    def _fresh_copy(self) -> "Book":
+        other = copy(self)
+        for name, member in vars(Book).items():
+            if isinstance(member, cached_property):
+                other.__dict__.pop(name, None)
+        return other
+
+    @property
+    def has_cutoff(self) -> bool:
+        return cutoff(self.score) is not None
+
+    @cached_property
+    def sides(self) -> tuple[Mask, Mask]:
+        """Whom the policy approved and whom it declined, whatever an override or a draw then did."""
+        applications = self.applications
+        refused = applications.below_cutoff | applications.knocked_out | applications.hand_picked
+        refused |= applications.in_a_draw & (np.isnan(applications.safety) | (not self.has_cutoff))
+        declined = refused | (applications.declined & ~applications.override & ~applications.randomized)
+        return ~declined & (applications.approved | applications.declined), declined
+
+    @cached_property
+    def regime(self) -> Regime:
+        return Regime.of(self.applications, self._view.facts(SERVICING, ["servicing_policy"]), self.day)
+
+    @cached_property
+    def passed_over(self) -> Mask:
+        """In a plan's band, and kept out of its draw by its terms, a closed draw or a correction."""
+        draws, found = self.applications.draws, np.zeros(len(self.applications) + 1, bool)
+        if len(draws.application):
+            found[places(log.passed_over(self._view, self.ends_at), self.applications.ids)] = True
+            found[np.append(draws.application, draws.corrected)] = True
+        return found[:-1] & ~self.applications.in_a_draw
+
+    def spread(self, of_loans: Mask) -> Mask:
+        """A mask of loans, as a mask of applications."""
+        found = np.zeros(len(self.applications), bool)
+        found[self.loans] = of_loans
+        return found
 
     @cached_property
     def lives(self) -> Lives | Unknown:
         if self.settings.outcome is None or self.horizon is None:
             return NO_OUTCOME
         return lives_of(self.history, self.start, self.horizon, self.settings.outcome.bad_days_past_due)
+
+    @cached_property
+    def share_of_bads_by_horizon(self) -> float | None:
+        """Measured on finished vintages, if they have enough bads."""
+        if isinstance(lives := self.lives, Unknown):
+            return None
+        bad_by = lives.bad_by[in_finished_vintages(lives) & ~np.isnan(lives.bad_from)]
+        return float(np.mean(bad_by <= lives.horizon.length)) or None if len(bad_by) >= _FEWEST_BADS else None
 
     def outcomes(self, age: int | None = None) -> Outcomes | Unknown:
         """At the horizon, unless a younger age is given."""
@@ -67,7 +154,7 @@ class Book:
         return Outcomes.at(self.lives, age or self.lives.horizon.length)
 
     def details(self, among: Mask, names: list[str]) -> pa.Table:
-        """Fields of these applications that few analyses need, such as `amount` and `applicant_id`."""
+        """Fields of these applications that few analyses need, such as `applicant_id`."""
         ids = pa.table({"application_id": self.applications.ids.filter(among)})
         return merging.aligned(self._view.facts(APPLICATION, names, ids["application_id"]), ids, APPLICATION.key)
 

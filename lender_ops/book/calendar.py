@@ -46,6 +46,10 @@ class Horizon:
         assert outcome.horizon_months
         return cls(outcome.horizon_months, "months")
 
+    @property
+    def days(self) -> float:
+        return self.length * (365.25 / 12 if self.unit == "months" else 1)
+
     def completed(self, start: Floats, day: Floats | float) -> Floats:
         """Whole periods lived by the end of `day`. A loan from 31 January is a month old on 28 February."""
         if self.unit == "days":

@@ -30,3 +30,11 @@ class Draws:
         probability = floats(logged["probability"])[kept]
         corrected = application[~stands & (application >= 0)]
         return cls(application[kept], logged["plan"].filter(kept), probability, number[kept] < probability, corrected)
+
+    def moved(self, place: Ints) -> "Draws":
+        """`place` gives each application's new place, or -1 for one that has gone."""
+        kept, corrected = place[self.application] >= 0, place[self.corrected]
+        return Draws(
+            place[self.application[kept]], self.plan.filter(kept), self.probability[kept], self.won[kept],
+            corrected[corrected >= 0],
+        )  # fmt: skip

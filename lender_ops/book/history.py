@@ -36,6 +36,7 @@ class History:
     worst_days_past_due: Floats
     label: Floats
     label_day: Floats
+    received: Floats
 
     reach: float
     """The last day that the servicer's records speak for."""
@@ -106,6 +107,7 @@ def history_at(
         worst_days_past_due=only(in_effect, floats(rows["worst_days_past_due"])),
         label=label[kept],
         label_day=label_day[kept],
+        received=only(in_effect, floats(rows["received"])),
         reach=reach,
         open_at_reach=~seen & open_later & snapshot & (start <= reach),
         label_pending=pending & ~seen,

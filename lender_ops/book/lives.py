@@ -8,7 +8,9 @@ import numpy as np
 from lender_ops.book.calendar import Horizon, month_of
 from lender_ops.book.columns import any_in, greatest, least, only
 from lender_ops.book.history import LONGEST_REPORTING_GAP, History
-from lender_ops.stats import Floats, Mask
+from lender_ops.stats import Floats, Ints, Mask
+
+_CLOSED_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Lives:
     censored: Mask
     """Sold while up to date, or reported on recently: it leaves our sight for reasons that are not its own."""
     labelled: Mask
+    finished: Mask
+    """Paid off or charged off."""
+    received: Floats
+    """All the cash from a finished loan, in minor units."""
     outcomes_by_age: dict[int, Any] = field(default_factory=dict, repr=False)
     """Kept by `Outcomes.at`, since most monitors ask for the same few ages."""
 
@@ -74,7 +80,24 @@ def lives_of(history: History, start: Floats, horizon: Horizon, bad_days_past_du
         sold=was_sold,
         censored=np.where(was_sold, ~left_late, history.reach - seen_day <= 31) & ~np.isnan(start),
         labelled=labelled,
+        finished=any_in(loan, paid | history.charged_off, loans),
+        received=_latest(loan, only(paid | history.charged_off, history.received), loans),
     )
+
+
+def _latest(loan: Ints, values: Floats, loans: int) -> Floats:
+    found, stated = np.full(loans, np.nan), ~np.isnan(values)
+    found[loan[stated]] = values[stated]  # rows are in date order, so the last one stays
+    return found
+
+
+def in_finished_vintages(lives: Lives) -> Mask:
+    """Loans of the months that have all but closed. A younger month has not had its late defaults."""
+    dated = ~np.isnan(lives.vintage) & ~lives.labelled
+    _, vintage = np.unique(lives.vintage[dated], return_inverse=True)
+    settled = (~np.isnan(lives.bad_from) | ~np.isnan(lives.paid_at))[dated]
+    dated[dated] = (np.bincount(vintage, weights=settled) / np.bincount(vintage) >= _CLOSED_SHARE)[vintage]
+    return dated
 
 
 def _bad_ages(

@@ -1,5 +1,6 @@
 """The score's scale and its bands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -37,7 +38,8 @@ class Bands:
     """The least safety in each band."""
 
     @classmethod
-    def of(cls, scale: Score | None, scores: Floats) -> "Bands":
+    def of(cls, scale: Score | None, scores: Floats, drawn_edges: Sequence[float] = ()) -> "Bands":
+        """Unless the settings name the bands, they also split where a draw begins or ends."""
         if scale is None:
             return cls((), np.empty(0))
         edges = [scale.safety(mark) for mark in scale.bands]
@@ -45,7 +47,7 @@ class Bands:
         if scale.grades:  # `bands` names the best grade of each band
             edges = [edge + 1 for edge in edges or map(scale.safety, scale.grades) if edge < 0]
         elif not edges:
-            edges = _round_edges(scores[~np.isnan(scores)], limit)
+            edges = [*_round_edges(scores[~np.isnan(scores)], limit), *drawn_edges]
         floors = np.append(np.unique(edges + ([] if limit is None else [limit]))[::-1], -np.inf)
         if scale.grades:
             floors = np.unique(np.maximum(floors, 1 - len(scale.grades)))[::-1]

@@ -106,11 +106,25 @@ def nightly(context: typer.Context, date: Date = None, position: Position = None
 
 
 @app.command()
-def evidence(context: typer.Context, date: Date = None, position: Position = None, as_json: Json = False) -> None:
-    """Show what is known about each score band."""
+def evidence(
+    context: typer.Context,
+    date: Date = None,
+    position: Position = None,
+    applicants: Annotated[Path | None, Option(metavar="OUT.csv", help="Write each declined applicant's PD.")] = None,
+    hidden_odds: Annotated[float, Option(help="How far out, in odds, a model of approved loans may be.")] = 2.0,
+    cutoff: Annotated[str | None, Option(metavar="SCORE", help="Also judge a policy with this cutoff.")] = None,
+    scores: Annotated[Path | None, Option(metavar="FILE", help="Another score or pd, by application_id.")] = None,
+    higher_is: Annotated[str | None, Option(metavar="safer|riskier", help="Which way that score runs.")] = None,
+    swaps: Annotated[Path | None, Option(metavar="OUT.csv", help="Write whom that policy swaps in and out.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what is known about each score band, and what another cutoff or score would do."""
     with opened(context, as_json) as (lender, output):
         output.progress("Reading the book")
-        output.evidence(lender.evidence(date, position=position))
+        rival: dict[str, Any] = {"cutoff": cutoff, "scores": scores, "higher_is": higher_is, "swaps": swaps}
+        output.evidence(
+            lender.evidence(date, position=position, hidden_odds=hidden_odds, applicants=applicants, **rival)
+        )
 
 
 @app.command()

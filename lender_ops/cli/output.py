@@ -1,16 +1,16 @@
 """Prints the results of the commands on the book."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lender_ops.cli.evidence_output import EvidenceOutput
 from lender_ops.cli.plans_output import PlansOutput
-from lender_ops.cli.terminal import COLOURS
+from lender_ops.cli.terminal import COLOURS, some
 from lender_ops.results import GRAVEST_FIRST, Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
-    from lender_ops.experiments.evidence import Evidence
     from lender_ops.intake.loading import ImportResult
     from lender_ops.ledger.imports import ImportRecord
     from lender_ops.ledger.verify import Verification
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.starting import Started
 
 
-class Output(PlansOutput):
+class Output(PlansOutput, EvidenceOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
@@ -32,12 +32,25 @@ class Output(PlansOutput):
             f"The lender's officers approved {observed.we_decline_they_approve:,} others by hand.",
         )
         self._plans(demo.status.plans)
-        self._say(demo.undone)
+        for expansion in demo.status.expansions:
+            self._progress(expansion)
+        self._say("", demo.undone)
         self._say(f"The ledger {'verifies' if demo.verified else 'does NOT verify'}.", "")
-        titles = ("Report before the problems:", "The lottery's brief:", "Latest report:")
-        self._say(*(f"{title:28}{path}" for title, path in zip(titles, demo.reports, strict=True)))
-        decide = ["lender-ops", "-w", demo.workspace, "decide", str(Path(demo.workspace, "exports", "requests.jsonl"))]
-        self._say("", f"To decide some applications yourself: {shlex.join(decide)}")
+        titles = (
+            "Report before the problems:",
+            "The lottery's brief:",
+            "Latest report:",
+            "Committee memo:",
+            "A replay:",
+        )
+        pages = zip(titles, (*demo.reports, demo.memo, demo.replay.report), strict=True)
+        self._say(*(f"{title:28}{path}" for title, path in pages), "", "To try next:")
+        for command in (
+            ["decide", str(Path(demo.workspace, "exports", "requests.jsonl"))],
+            ["evidence", "--cutoff", "650"],
+            ["advance", demo.status.expansions[0].plan.name, "--by", "credit officer"],
+        ):
+            self._say(f"  {shlex.join(['lender-ops', '-w', demo.workspace, *command])}")
         self.failed = not demo.verified
 
     def started(self, started: "Started", folder: Path, sample: Path | None) -> None:
@@ -67,9 +80,9 @@ class Output(PlansOutput):
         )
         self._table(["Total", ">In the source", ">Set aside", ">Repeated on other rows", ">In the ledger"], amounts)
         if result.skipped_rows:
-            self._say(f"Skipped as totals, footers or headers: rows {_some(map(str, result.skipped_rows))}.")
+            self._say(f"Skipped as totals, footers or headers: rows {some(map(str, result.skipped_rows))}.")
         if result.ignored_columns:
-            self._say(f"Ignored columns: {_some(result.ignored_columns)}.")
+            self._say(f"Ignored columns: {some(result.ignored_columns)}.")
         self._warn(result.warnings)
 
     def imports(self, records: Sequence["ImportRecord"]) -> None:
@@ -108,35 +121,9 @@ class Output(PlansOutput):
             self._say(f"Reference period: {period}.{frozen}")
         self._checks([check for check in night.checks if check.status in ("fail", "watch")])
         lacking = subjects_by_message([check for check in night.checks if check.status == "insufficient"])
-        self._table(["Insufficient", "Why"], ([_some(subjects, 3), why] for why, subjects in lacking.items()))
+        self._table(["Insufficient", "Why"], ([some(subjects, 3), why] for why, subjects in lacking.items()))
         self._say(f"Report: {night.report}")
         self.failed = night.status == "fail"
-
-    def evidence(self, evidence: "Evidence") -> None:
-        self._begin(evidence)
-        self._evidence(evidence)
-
-    def _evidence(self, evidence: "Evidence") -> None:
-        self._say(f"Evidence at {evidence.date}" + (f", bad within {evidence.horizon}" if evidence.horizon else ""))
-        groups = (*evidence.bands, evidence.approved, evidence.declined)
-        rows = (
-            [
-                g.band, g.support, f"{g.applications:,}", f"{g.matured:,}", f"{g.bads:,}",
-                "-" if g.bad_rate is None else f"{g.bad_rate:.1%}", f"{g.low:.1%}", f"{g.high:.1%}",
-            ]
-            for g in groups
-        )  # fmt: skip
-        self._table(["Band", "Support", ">Applications", ">Matured", ">Bads", ">Bad rate", ">Low", ">High"], rows)
-        for note in dict.fromkeys(group.note for group in groups if group.support != "observed"):
-            self._say(f"{_some((group.band for group in groups if group.note == note), 8)}. {note}")
-        if evidence.horizon and (approved := evidence.approved).matured < approved.loans:
-            self._say(f"Only {approved.matured:,} of the {approved.loans:,} loans approved by policy have matured.")
-        if any(group.lower_bound for group in groups):
-            self._say("The history has gaps that could hide a cured delinquency, so there may be more bads.")
-        if undated := evidence.approved.undated_bads:
-            self._say(
-                f"{undated:,} bad loans have no date. They are counted, though they may have come after the horizon."
-            )
 
     def verification(self, found: "Verification") -> None:
         self._begin(found)
@@ -153,8 +140,3 @@ class Output(PlansOutput):
         self._table(
             ["Status", "Monitor", "Subject", "Finding"], ([c.status, c.monitor, c.subject, c.message] for c in ordered)
         )
-
-
-def _some(names: Iterable[str], most: int = 40) -> str:
-    listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.shell import Json, opened
+from lender_ops.cli.shell import Date, Json, opened
 
 app = typer.Typer()
 token_app = typer.Typer(no_args_is_help=True, help="Create, list and revoke tokens.")
@@ -16,6 +16,7 @@ PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan's TOML file.")]
 PlanName = Annotated[str, Argument(metavar="PLAN_NAME")]
 Name = Annotated[str, Argument(metavar="NAME", help="A person, or a system.")]
 By = Annotated[str, Option(metavar="NAME", help="Who is doing this.")]
+Reason = Annotated[str | None, Option(metavar="TEXT")]
 Token = Annotated[str | None, Option(envvar="LENDER_OPS_TOKEN", help="That person's token. A rehearsal needs none.")]
 
 
@@ -24,12 +25,13 @@ def plan(
     context: typer.Context,
     file: PlanFile,
     date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="Price it on the book at this date.")] = None,
+    chance: Annotated[float, Option(help="Find the budget that settles the next band with this chance.")] = 0.8,
     as_json: Json = False,
 ) -> None:
     """Price a plan and write its one-page brief. Changes nothing."""
     with opened(context, as_json) as (lender, output):
         output.progress("Reading the book")
-        output.brief(lender.plan(file, date))
+        output.brief(lender.plan(file, date, chance=chance))
 
 
 @app.command()
@@ -59,13 +61,68 @@ def stop(
     context: typer.Context,
     name: PlanName,
     by: By,
-    reason: Annotated[str | None, Option(metavar="TEXT")] = None,
+    reason: Reason = None,
     token: Token = None,
     as_json: Json = False,
 ) -> None:
     """Stop a plan at once and for good. Offers already made are honoured."""
     with opened(context, as_json) as (lender, output):
         output.plan(lender.stop(name, by, token=token, reason=reason))
+
+
+@app.command()
+def advance(context: typer.Context, name: PlanName, by: By, token: Token = None, as_json: Json = False) -> None:
+    """Take an expansion's next step, if today's evidence allows it."""
+    with opened(context, as_json) as (lender, output):
+        output.progress("Judging the step")
+        output.plan(lender.advance(name, by, token=token))
+
+
+@app.command()
+def resume(
+    context: typer.Context, name: PlanName, by: By, reason: Reason = None, token: Token = None, as_json: Json = False
+) -> None:
+    """Lift an expansion's pause. Two people must each run this."""
+    with opened(context, as_json) as (lender, output):
+        output.plan(lender.resume(name, by, token=token, reason=reason))
+
+
+@app.command()
+def rollback(
+    context: typer.Context, name: PlanName, by: By, reason: Reason = None, token: Token = None, as_json: Json = False
+) -> None:
+    """Take an expansion back one step. Loans and offers already made stand."""
+    with opened(context, as_json) as (lender, output):
+        output.plan(lender.rollback(name, by, token=token, reason=reason))
+
+
+@app.command()
+def memo(
+    context: typer.Context,
+    name: PlanName,
+    date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The business date. Default: today.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write an expansion's one-page memo for the credit committee."""
+    with opened(context, as_json) as (lender, output):
+        output.progress("Reading the book")
+        output.memo(lender.memo(name, date))
+
+
+@app.command()
+def replay(
+    context: typer.Context,
+    file: PlanFile,
+    cutoff: Annotated[str | None, Option(metavar="SCORE", help="The pretend cutoff. Default: the policy's.")] = None,
+    seeds: Annotated[int, Option(help="Repeat the draw this many times, for coverage and RMSE.")] = 1,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    date: Date = None,
+    as_json: Json = False,
+) -> None:
+    """Hide a finished book's outcomes below a cutoff, run the plan on it, and grade the result."""
+    with opened(context, as_json) as (lender, output):
+        output.progress("Replaying")
+        output.replay(lender.replay(file, date, cutoff=cutoff, seeds=seeds, seed=seed, progress=output.progress))
 
 
 @app.command()

@@ -4,23 +4,23 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from lender_ops.cli.terminal import Terminal
+from lender_ops.cli.expansion_output import ExpansionOutput
 from lender_ops.experiments.brief import Brief, Forecast, Swap
 from lender_ops.results import Unknown
 
 if TYPE_CHECKING:
     from lender_ops.decisions.audit import Audit
-    from lender_ops.decisions.status import PlanStatus, Status
+    from lender_ops.decisions.status import PlanStatus
     from lender_ops.monitors.observed import Reconciliation
-    from lender_ops.workflows.plans import Proposal
+    from lender_ops.workflows.plans import FullStatus, Proposal
 
 _SHOWN_DIFFERENCES = 20
 
 
-class PlansOutput(Terminal):
+class PlansOutput(ExpansionOutput):
     def brief(self, brief: Brief) -> None:
         self._begin(brief)
-        self._say(f"{brief.name}: a {brief.kind} for scores {brief.band}")
+        self._say(f"{brief.name}: {'an' if brief.kind == 'expansion' else 'a'} {brief.kind} for scores {brief.band}")
         if isinstance(found := brief.forecast, Unknown):
             self._say(f"No forecast: {found.reason}.")
         elif isinstance(found, Swap):
@@ -29,8 +29,13 @@ class PlansOutput(Terminal):
                 f"{found.approval_rate_after:.1%}: {found.newly_approved:,} newly approved and "
                 f"{found.newly_declined:,} newly declined."
             )
-        else:
+        elif isinstance(found, Forecast):
             self._forecast(found, brief.currency)
+            self._prospect(brief.verdict, brief.currency)
+        else:
+            self._rungs(found)
+            if found[0].so_far.verdict == "undecided":
+                self._prospect(brief.verdict, brief.currency)
         self._say(*brief.assumptions, style="dim")
         self._warn(brief.warnings)
         self._say(f"Brief: {brief.report}")
@@ -71,20 +76,30 @@ class PlansOutput(Terminal):
         self._say(f"{plan.name} is {plan.state}. Its digest is {plan.digest}.")
         people = ("proposed_by", "approved_by", "legal_reference", "stopped_by", "stop_reason")
         self._pairs("Term", plan.terms | {name: getattr(plan, name) for name in people})
+        if step := plan.step:
+            self._say(f"Step {step.number} of {step.of}: {100 * step.share:g}% of the band down to {step.cutoff}.")
+            self._say(
+                *[f"{step.asked_to_resume_by} has asked to resume it. Someone else must too."]
+                * bool(step.asked_to_resume_by)
+            )
+            self._say(*[f"The policy's cutoff is now {step.cutoff}."] * (plan.state == "complete"))
         if plan.state == "stopped" and plan.reserved:
             self._say(f"Open offers of {plan.reserved:,.2f} are honoured.")
 
-    def status(self, status: "Status") -> None:
+    def status(self, status: "FullStatus") -> None:
         self._begin(status)
         if policy := status.policy:
             checks = f", with {' and '.join(policy.required_checks)} passed" * bool(policy.required_checks)
             standby = f" Answers follow the cutoff of {policy.binding_cutoff}." * bool(policy.binding_cutoff)
             observing = f" It only observes, and no lottery makes offers.{standby}" * policy.observe_only
             self._say(f"Policy {policy.version}: approve at {policy.cutoff} or better{checks}.{observing}")
+            self._say(*policy.ceilings)
         else:
             self._say("There is no policy yet. Give cutoff under [score] in lender-ops.toml.")
         self._plans(status.plans)
         self._say(*(f"{plan.name} was stopped: {plan.stop_reason}" for plan in status.plans if plan.stop_reason))
+        for expansion in status.expansions:
+            self._progress(expansion)
         alerts = ([str(a.number), f"{a.opened_at:%Y-%m-%d}", a.plan, a.message] for a in status.alerts)
         self._table([">Alert", "Opened", "Plan", "Finding"], alerts)
         self._say(*["There are no plans."] * (not status.plans), *["No alert is open."] * (not status.alerts))

@@ -14,6 +14,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from lender_ops.results import Estimate
+
 COLOURS = {"fail": "bold red", "watch": "yellow", "insufficient": "dim", "pass": "green"}
 _PIPE_WIDTH = 150
 
@@ -77,3 +79,18 @@ def _plain(text: str, style: str) -> Text:
     """Users' text can hold markup, terminal codes, or letters that this terminal lacks."""
     printable = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).encode(sys.stdout.encoding, "replace")
     return Text(printable.decode(sys.stdout.encoding), style)
+
+
+def some(names: Iterable[str], most: int = 40) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def span(estimate: Estimate | None, sign: str = "%") -> str:
+    if estimate is None:
+        return "-"
+    return f"{100 * estimate.value:.1f}{sign} ({100 * estimate.low:.1f} to {100 * estimate.high:.1f})"

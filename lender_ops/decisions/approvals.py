@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from lender_ops.decisions.keys import Keys
-from lender_ops.decisions.plans import LotteryFile, Plan, Terms, band_of
+from lender_ops.decisions.plans import LendingFile, Plan, Terms, band_of
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.errors import Conflict, Refused
@@ -43,7 +43,7 @@ def approve(standing: Standing, keys: Keys, name: str, by: str, legal_reference:
     for other in overlapping(standing, plan.terms, now):
         raise Conflict(f"{other} draws from some of the same scores on some of the same dates. Stop it first.")
     key = None
-    if isinstance(plan.terms.file, LotteryFile):
+    if isinstance(plan.terms.file, LendingFile):
         for earlier in standing.lotteries.values():
             if earlier.budget.offers and keys.of(earlier.plan) is None:
                 raise Refused(f"{keys.path} is not the secret that {earlier.plan.name} drew with. Restore that one.")
@@ -62,13 +62,13 @@ def approve(standing: Standing, keys: Keys, name: str, by: str, legal_reference:
 
 
 def overlapping(standing: Standing, terms: Terms, now: int) -> Iterator[str]:
-    """The approved lotteries that could draw the same applicant as these terms."""
-    if not isinstance(terms.file, LotteryFile):
+    """The approved plans that could draw the same applicant as these terms."""
+    if not isinstance(terms.file, LendingFile):
         return
     floor, top = band_of(terms.file, terms.score)
     for name, other in standing.lotteries.items():
         theirs = other.plan.terms
-        at_once = max(terms.starts_at, theirs.starts_at, now) < min(terms.ends_at, theirs.ends_at)
+        at_once = max(terms.starts_at, theirs.starts_at, now) < min(terms.ends_at, other.plan.over_at)
         comparable = theirs.score.has_the_scale_of(terms.score) and theirs.score_version == terms.score_version
         apart = comparable and max(floor, other.floor) >= min(top, other.top)
         if at_once and other.plan.stopped_at is None and not apart:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,7 @@ class Entry(NamedTuple):
     draw: float | None = None
     loss_rate: float | None = None
     held_until: int | None = None
+    band: int | None = None
 
 
 @dataclass(slots=True)
@@ -26,6 +28,8 @@ class Offer:
     amount: int
     loss_rate: float
     held_until: int
+    band: int | None
+    """In an expansion, the band whose cap it counts against."""
     state: State = "reserved"
     booked: int = 0
     lost: int = 0
@@ -47,6 +51,7 @@ class Budget:
     lost: int = 0
     seasoned_offered: int = 0
     seasoned_booked: int = 0
+    committed_in: Counter[int | None] = field(default_factory=Counter)
     offers: dict[str, Offer] = field(default_factory=dict)
     by_draw: dict[float, list[Offer]] = field(default_factory=dict)
     unwritten: list[Entry] = field(default_factory=list)
@@ -63,7 +68,7 @@ class Budget:
     def apply(self, entry: Entry) -> None:
         if entry.step == "reserved":
             assert entry.draw is not None and entry.held_until is not None
-            offer = Offer(entry.application_id, entry.amount, entry.loss_rate or 0.0, entry.held_until)
+            offer = Offer(entry.application_id, entry.amount, entry.loss_rate or 0.0, entry.held_until, entry.band)
             self.offers[offer.application_id] = offer
             self.by_draw.setdefault(entry.draw, []).append(offer)
             heapq.heappush(self._running, (offer.held_until, offer.application_id))
@@ -99,6 +104,7 @@ class Budget:
     def _count(self, offer: Offer, sign: int) -> None:
         self.reserved += sign * offer.amount * (offer.state == "reserved")
         self.booked += sign * offer.booked
+        self.committed_in[offer.band] += sign * offer.counted
         self.expected_loss += sign * math.ceil(offer.counted * offer.loss_rate)
         self.lost += sign * offer.lost
         if offer.seasoned:

@@ -99,7 +99,7 @@ class Deciding:
         return Answer(
             application_id=request.application_id,
             decision="approved" if won else verdict.decision,
-            route="lottery" if lottery else "policy",
+            route=lottery.file.kind if lottery else "policy",
             approval_probability=ticket.probability if lottery else float(approved),
             amount=(offer.amount if offer else amount) / settings.minor_units if approved else None,
             offer_expires_at=moment(lottery.expiry(offer)) if lottery and offer else None,

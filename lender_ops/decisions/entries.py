@@ -86,6 +86,8 @@ class Entries:
             return NO_TICKET
         if rule := lottery.exclusion(request, amount, policy):
             return Ticket(lottery, (rule,))
+        if lottery.is_paused_at(safety):
+            return Ticket(lottery, ("paused",))
         assert request.applicant_id
         numbers = self._numbers(request.applicant_id, candidates, policy.observe_only)
         if numbers is None:
@@ -96,9 +98,10 @@ class Entries:
         if lottery.flow is None:
             lottery.flow = log.last_flow(self.turn, lottery.plan.name) or (0.0, now)
         before = self._holder(entrant.draw)
-        if before is None:
+        takes_all = lottery.takes_all_at(safety)
+        if before is None or (takes_all and not given_up):
             # Plans that run side by side are one chance, or a new score would buy a second.
-            if any(self._holder(numbers[each.plan.name]) for each in running if each is not lottery):
+            if not takes_all and any(self._holder(numbers[each.plan.name]) for each in running if each is not lottery):
                 return Ticket(lottery, ("drawn_before",))
             probability = lottery.enter(entrant, now, observing=policy.observe_only)
             offer = lottery.budget.offers.get(request.application_id)
@@ -118,7 +121,8 @@ class Entries:
         """A correction keeps the first draw and its chance. It can keep an open offer, but not raise or renew it."""
         if entrant.draw < probability:
             entrant = entrant._replace(amount=min(entrant.amount, offer.amount if offer else 0))
-            if not offer or lottery.expiry(offer) <= self.turn.now or not lottery.fits(entrant.amount, entrant.pd):
+            fits = lottery.fits(entrant.amount, entrant.pd, lottery.band(entrant.safety))
+            if not offer or lottery.expiry(offer) <= self.turn.now or not fits:
                 return Ticket(lottery, ("drawn_before",))
             lottery.reserve(entrant, self.turn.now, offer.held_until)
         carried = lottery.budget.offers.get(entrant.application_id)

@@ -9,12 +9,23 @@ from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.settings import Score
 
-BELOW_CUTOFF = "below_cutoff"
+BELOW_CUTOFF, OVER_CEILING = "below_cutoff", "over_ceiling"
 _SCORE_REASON = "The credit score does not meet the lender's standard"
+_AMOUNT_REASON = "The amount is more than the lender offers at this credit score"
 _CHECK_REASONS = {
     "identity": "Identity could not be verified",
     "affordability": "The repayments are not affordable on the applicant's income and obligations",
 }
+
+
+class Ceiling(NamedTuple):
+    """An expansion's evidence covers only loans within its terms, so the scores that it opened keep them."""
+
+    under: float
+    """It applies below this safety."""
+    max_amount: float
+    max_pd: float | None
+    score_version: str | None
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,7 @@ class Policy:
     """Its scale, cutoff and required checks."""
     model: str | None = None
     observe_only: bool = False
+    ceilings: tuple[Ceiling, ...] = ()
 
 
 class Verdict(NamedTuple):
@@ -65,6 +77,12 @@ def judge(request: Request, policy: Policy, also_required: Sequence[str] = ()) -
         return Verdict("referred", (*rules, *lacking))
     if safety < policy.score.safety(policy.score.cutoff):
         return Verdict("declined", (*rules, BELOW_CUTOFF), own_reasons or (_SCORE_REASON,), next(iter(failed), None))
+    for ceiling in policy.ceilings:
+        too_risky = ceiling.max_pd is not None and (request.pd is None or request.pd > ceiling.max_pd)
+        too_risky |= ceiling.score_version is not None and request.score_version not in (None, ceiling.score_version)
+        if safety < ceiling.under and (too_risky or request.amount > ceiling.max_amount):
+            reasons = (own_reasons or (_SCORE_REASON,)) if too_risky else (_AMOUNT_REASON, *own_reasons)
+            return Verdict("declined", (*rules, OVER_CEILING), reasons, next(iter(failed), None))
     return Verdict("referred", rules) if failed else Verdict("approved", ("meets_cutoff",))
 
 

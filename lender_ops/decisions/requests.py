@@ -16,7 +16,7 @@ from lender_ops.settings import MAX_FEATURES, MOST_MONEY
 
 MOST_REQUEST_BYTES = 1 << 18
 Decision = Literal["approved", "declined", "referred"]
-Route = Literal["policy", "lottery", "fallback"]
+Route = Literal["policy", "lottery", "expansion", "fallback"]
 _WHOLE_WITH_A_POINT = re.compile(r"-?\d+\.0+")
 _PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 

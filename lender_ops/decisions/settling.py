@@ -1,11 +1,12 @@
 """Brings each test offer's budget entry into line with what the lender has since reported."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from lender_ops.decisions import moves
 from lender_ops.decisions.budget import Entry, Offer
 from lender_ops.decisions.lottery import Lottery
 from lender_ops.decisions.standing import Standing
@@ -54,7 +55,7 @@ def settle(
     """Returns the alerts that it opened. A correction can take back a release. An export may be stale, and cannot."""
     standing.expire(now)
     reports, known = _reported(view, application_ids), set(standing.alerts)
-    before = [(each, each.budget.committed, each.budget.lost) for each in standing.lotteries.values()]
+    before = [(each, each.budget.committed_in.copy(), each.budget.lost) for each in standing.lotteries.values()]
     for application_id, report in sorted(reports.items()):
         lottery = standing.lottery_of(application_id)
         assert lottery
@@ -64,14 +65,14 @@ def settle(
         for kind, message in _follow(lottery, offer, report, now):
             standing.alert(kind, lottery.plan.name, application_id, message, now)
     for lottery, committed, lost in before:
-        _stop_past_a_limit(standing, lottery, committed, lost, now)
+        stop_past_a_limit(standing, lottery, committed, lost, now)
     opened = [alert["message"] for number, alert in standing.alerts.items() if number not in known]
     earlier = [f"{len(opened):,} alerts were opened, and `lender-ops status` lists them. The last are:"]
     return (*earlier * (len(opened) > _ALERTS_TOLD), *opened[-_ALERTS_TOLD:])
 
 
 def _restore(standing: Standing, lottery: Lottery, offer: Offer, now: int) -> None:
-    if lottery.has_room(offer.amount, offer.loss_rate):
+    if lottery.has_room(offer.amount, offer.loss_rate, offer.band):
         lottery.budget.enter(Entry("restored", offer.application_id, offer.amount, now))
     else:
         message = f"{offer.application_id} is approved again, and its money has gone to others. Withdraw the offer."
@@ -104,10 +105,15 @@ def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Itera
         budget.enter(Entry("lost", name, lost, now))
 
 
-def _stop_past_a_limit(standing: Standing, lottery: Lottery, committed_before: int, lost_before: int, now: int) -> None:
+def stop_past_a_limit(
+    standing: Standing, lottery: Lottery, committed_before: Counter[int | None], lost_before: int, now: int
+) -> None:
     budget, money = lottery.budget, lottery.plan.terms.settings.money
     found = {}
-    if budget.committed > committed_before:
+    for band, cap in lottery.band_caps.items():
+        if budget.committed_in[band] > max(cap, committed_before[band]):
+            found["cap_breached"] = f"Bookings took a band to {money(budget.committed_in[band])}, over its cap."
+    if budget.committed > committed_before.total():
         if budget.committed > lottery.cap:
             found["cap_breached"] = (
                 f"Bookings took the plan to {money(budget.committed)}, over its cap of {money(lottery.cap)}."
@@ -115,10 +121,17 @@ def _stop_past_a_limit(standing: Standing, lottery: Lottery, committed_before: i
         elif budget.expected_loss > lottery.loss_cap:
             found["cap_breached"] = f"Bookings took the expected loss to {money(budget.expected_loss)}, over its cap."
     if budget.lost >= lottery.stop_loss > lost_before:
-        found["stop_loss"] = f"Charge-offs of {money(budget.lost)} have reached the stop-loss."
+        reason = f"Charge-offs of {money(budget.lost)} have reached the stop-loss."
+        if lottery.ladder and not lottery.plan.completed_at:
+            standing.alert("stop_loss", lottery.plan.name, None, f"{reason} The plan is paused.", now)
+            moves.pause(standing, lottery, 0, reason, now)
+        elif not lottery.ladder:
+            found["stop_loss"] = reason
+    stops = not lottery.plan.completed_at  # the policy that an expansion became has no cap
     for kind, reason in found.items():
-        standing.alert(kind, lottery.plan.name, None, f"{reason} The plan is stopped.", now)
-        standing.stop(lottery.plan, None, reason, now)
+        standing.alert(kind, lottery.plan.name, None, reason + " The plan is stopped." * stops, now)
+        if stops:
+            standing.stop(lottery.plan, None, reason, now)
 
 
 def _reported(view: View, application_ids: Collection[str]) -> dict[str, Reported]:

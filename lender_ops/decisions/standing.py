@@ -3,14 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
 
 from lender_ops.decisions.budget import Entry
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import Plan, PolicyFile
-from lender_ops.decisions.policy import Policy
+from lender_ops.decisions.plans import Plan, PolicyFile, Terms
+from lender_ops.decisions.policy import Ceiling, Policy
 from lender_ops.errors import Refused
 from lender_ops.ledger import log, records, tables
 from lender_ops.ledger.drivers import Row
@@ -113,7 +113,15 @@ class Standing:
         elif event["event"] == "proposed":
             self.plans[event["plan"]] = Plan.proposed(event["terms"], event["by"])
         elif plan and event["event"] == "stopped":
-            plan.stopped_by, plan.stopped_at, plan.stop_reason = event["by"], event["at"], event["note"]
+            for each in (plan, *(made for made, _ in self.policies if made.name == plan.name)):
+                each.stopped_by, each.stopped_at, each.stop_reason = event["by"], event["at"], event["note"]
+        elif plan and event["event"] != "approved":
+            if (lottery := self.lotteries.get(plan.name)) and lottery.ladder:
+                lottery.ladder.apply(
+                    event["event"], event["at"], event["by"], event["note"], json.loads(event["terms"])
+                )
+                if event["event"] == "completed":
+                    self._become_the_policy(lottery, event["at"])
         elif plan:
             plan.approved_by, plan.approved_at = event["by"], event["at"]
             plan.legal_reference = event["note"] or plan.legal_reference
@@ -123,6 +131,18 @@ class Standing:
                 self.policies.append((plan, Policy(version, plan.terms.score, file.model, file.observe_only)))
             else:
                 self.lotteries[plan.name] = Lottery(plan)
+
+    def _become_the_policy(self, lottery: Lottery, at: int) -> None:
+        plan, before = lottery.plan, self.policy(at, binding=True)
+        assert lottery.ladder and before
+        cutoff, terms = lottery.ladder.file.cutoffs[-1], plan.terms
+        score = terms.score.model_copy(update={"cutoff": cutoff})
+        file = PolicyFile(kind="policy", name=plan.name, cutoff=cutoff)
+        lasting = Terms(file=file, settings=terms.settings, score=score, score_version=terms.score_version)
+        ceiling = Ceiling(lottery.top, lottery.file.max_amount, lottery.file.max_pd, terms.score_version)
+        policy = Policy(str(len(self.policies) + 2), score, before.model, ceilings=(*before.ceilings, ceiling))
+        self.policies.append((replace(plan, terms=lasting, approved_at=at), policy))
+        plan.completed_at = at
 
     @property
     def first_policy(self) -> Policy | None:
@@ -145,9 +165,7 @@ class Standing:
 
     def cutoff_changes(self) -> Iterator[tuple[int, Policy | None]]:
         """Each time at which the binding policy may have changed, in order, with the policy from then on."""
-        spans = [
-            (p.begins_at, min(p.terms.ends_at, p.stopped_at or p.terms.ends_at), policy) for p, policy in self.policies
-        ]
+        spans = [(plan.begins_at, plan.over_at, policy) for plan, policy in self.policies]
         spans = sorted((span for span in spans if not span[2].observe_only), key=lambda span: span[0])
         for at in sorted({at for span in spans for at in span[:2]}):
             yield at, next((policy for begin, end, policy in reversed(spans) if begin <= at < end), self.first_policy)

@@ -18,6 +18,20 @@ class PolicyStatus:
     required_checks: tuple[str, ...]
     binding_cutoff: str | None
     """What answers follow. It differs from `cutoff` only while a policy observes."""
+    ceilings: tuple[str, ...] = ()
+    """The limits that expansions left on the scores that they opened."""
+
+
+@dataclass(frozen=True)
+class StepStatus:
+    """Where an expansion stands."""
+
+    number: int
+    of: int
+    cutoff: str
+    share: float
+    pause_reason: str | None
+    asked_to_resume_by: str | None
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,7 @@ class PlanStatus:
     offers: int = 0
     loans: int = 0
     draw_open: bool = False
+    step: StepStatus | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,11 @@ def status_of(standing: Standing, now: int) -> Status:
             policy.observe_only,
             checks,
             binding.score.written_cutoff if binding else None,
+            tuple(
+                f"Scores worse than {policy.score.written(each.under)} are approved for at most "
+                f"{each.max_amount:,.12g}{f', at a PD of at most {each.max_pd:.1%}' if each.max_pd else ''}."
+                for each in policy.ceilings
+            ),
         )
     alerts = (
         Alert(number, moment(a["at"]), a["kind"], a["plan"], a["application_id"], a["message"])
@@ -94,7 +114,11 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
     if rates:
         terms["cutoff"] = plan.terms.score.cutoff
         terms["score_version"] = plan.terms.score_version
+    if rates and file.kind == "lottery":
         terms["rates"] = dict(zip(map(plan.terms.score.written, rates.floors), rates.rates, strict=True))
+    if plan.terms.judging and (hurdles := plan.terms.judging.hurdles):
+        terms["break_even"] = [round(hurdle.break_even, 6) for hurdle in hurdles]
+        terms["stress_margin"] = [round(hurdle.stress_margin, 6) for hurdle in hurdles]
     if state == "active" and any(p is plan and policy is not standing.policy(now) for p, policy in standing.policies):
         state = "replaced"
     found = PlanStatus(
@@ -104,6 +128,13 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
     if (lottery := standing.lotteries.get(plan.name)) is None:
         return found
     budget, units = lottery.budget, plan.terms.settings.minor_units
+    if ladder := lottery.ladder:
+        step = StepStatus(
+            ladder.step + 1, len(ladder.file.cutoffs) * len(ladder.file.shares),
+            plan.terms.score.written(lottery.rates.floors[ladder.band]), ladder.share(ladder.band),
+            ladder.pause_reason, ladder.asked_to_resume_by,
+        )  # fmt: skip
+        found = replace(found, step=step, state="paused" if state == "active" and step.pause_reason else state)
     return replace(
         found,
         reserved=budget.reserved / units,

@@ -16,6 +16,8 @@ _MAY = {
     "propose": ("analyst", "approver", "admin"),
     "approve": ("approver", "admin"),
     "stop": ("analyst", "approver", "fair_lending", "admin"),
+    "advance": ("approver", "admin"),
+    "resume": ("approver", "admin"),
     "resolve an alert": ("approver", "admin"),
     "see the status": ("analyst", "approver", "auditor", "fair_lending", "admin"),
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from lender_ops.decisions.plans import PlanFile
+from lender_ops.experiments.progress import Band
 from lender_ops.results import Estimate, Unknown
 
 
@@ -29,6 +30,52 @@ class Cost:
     losses: float
     margin: float
     net: float
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What would settle a band with a stated chance, if its assumed bad rate is the true one."""
+
+    chance: float
+    loans: float
+    principal: float
+    days: float
+    """The fewest in which its applicants could supply them."""
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """What the loans may tell about one band. Chances allow for the assumed bad rate being wrong."""
+
+    band: str
+    loans: float
+    assumed_bad_rate: float
+    break_even: float
+    stress_margin: float
+    verdict_on: date | None
+    """If the assumed bad rate is right and these loans are enough."""
+    matured_on: date
+    chance_right: float
+    chance_wrong: float
+    teaches_nothing: bool
+    gain_a_year: float
+    """From opening the band only if it is shown to pay, against keeping it closed."""
+    certain_gain_a_year: float
+    """The same, if its bad rate were known for certain."""
+    risk_a_year: float
+    """The expected losses of opening it untested, from the cases in which it does not pay."""
+    to_settle: Budget | Unknown
+
+
+@dataclass(frozen=True)
+class Rung:
+    """One band of an expansion, at its first share."""
+
+    so_far: Band
+    """By the loans that earlier draws bought."""
+    loans_a_month: float | None
+    prospect: Prospect | Unknown
+    verdict_on: date | None
 
 
 @dataclass(frozen=True)
@@ -71,12 +118,14 @@ class Brief:
     """The one in force without this plan."""
     score_version: str | None
     horizon: str | None
-    forecast: Forecast | Swap | Unknown
+    forecast: Forecast | Swap | tuple[Rung, ...] | Unknown
     assumptions: tuple[str, ...]
     warnings: tuple[str, ...]
     priced_on: date
     position: int
     rehearsal: bool
+    verdict: Prospect | Unknown | None = None
+    """For the band next to the cutoff."""
     digest: str | None = None
     proposed_by: str | None = None
     report: str = ""

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import floats, last_day
-from lender_ops.decisions.plans import LotteryFile
+from lender_ops.decisions.plans import LendingFile
 from lender_ops.moments import date_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Floats, Ints, Mask
@@ -28,6 +28,8 @@ class Demand:
     a_day: Floats
     amount: Floats
     amount_squared: Floats
+    sizes: Floats
+    """Amounts that span their distribution, for all the steps together."""
     bad_rate: Floats | None
     take_up: float
     assumptions: tuple[str, ...]
@@ -48,7 +50,7 @@ def recent(book: Book, among: Mask) -> tuple[Mask, int, float]:
     return chosen, int(last - before if first - before <= 31 else last - first + 1), last
 
 
-def demand_for(book: Book, file: LotteryFile, floors: Floats, top: float, comparable: bool) -> Demand | Unknown:
+def demand_for(book: Book, file: LendingFile, floors: Floats, top: float, comparable: bool) -> Demand | Unknown:
     """`comparable` says that the book's scores are of the plan's version."""
     applications, assume, steps = book.applications, file.assume, len(floors)
     in_band = (applications.safety >= floors[-1]) & (applications.safety < top) & ~applications.knocked_out & comparable
@@ -80,11 +82,17 @@ def demand_for(book: Book, file: LotteryFile, floors: Floats, top: float, compar
         means = np.array([_means(step[stated], amount[stated] ** power, steps) for power in (1, 2)])
     else:
         return Unknown("those applications have no amount. Import it, or give amount under [assume] in the plan")
+    sizes = means[0, :1] if assume.amount else spread_of(amount[stated])
     bad_rate, source = _bad_rates(book, file, eligible, step, steps)
     if not assume.bad_rate:
         bad_rate, source = _with_outcomes(book, in_band, floors, bad_rate, source)
     take_up, take_up_source = _take_up(book, file)
-    return Demand(a_day, means[0], means[1], bad_rate, take_up, (*assumptions, take_up_source, source))
+    return Demand(a_day, means[0], means[1], sizes, bad_rate, take_up, (*assumptions, take_up_source, source))
+
+
+def spread_of(amounts: Floats) -> Floats:
+    """The mean of each fiftieth, which keeps the weight of the largest loans."""
+    return np.array([part.mean() for part in np.array_split(np.sort(amounts), min(len(amounts), 50))])
 
 
 def _eligible(book: Book, chosen: Mask, largest: int) -> tuple[Mask, Floats]:
@@ -105,7 +113,7 @@ def _means(step: Ints, values: Floats, steps: int) -> Floats:
     return np.where(count, np.bincount(step, values, steps) / np.maximum(count, 1), values.mean())
 
 
-def _bad_rates(book: Book, file: LotteryFile, eligible: Mask, step: Ints, steps: int) -> tuple[Floats | None, str]:
+def _bad_rates(book: Book, file: LendingFile, eligible: Mask, step: Ints, steps: int) -> tuple[Floats | None, str]:
     caveat = "It is a guess that sizes the budget, and is not evidence."
     if file.assume.bad_rate:
         return np.full(steps, file.assume.bad_rate), f"The bad rate is the plan's own. {caveat}"
@@ -147,7 +155,7 @@ def _by_step(safety: Floats, step: Ints, steps: int) -> Iterator[Floats]:
     return (safety[step == each] if (step == each).any() else safety for each in range(steps))
 
 
-def _take_up(book: Book, file: LotteryFile) -> tuple[float, str]:
+def _take_up(book: Book, file: LendingFile) -> tuple[float, str]:
     """Among the riskier half of recent offers, who are the most like those in the band."""
     if file.assume.take_up:
         return file.assume.take_up, f"The plan assumes that {file.assume.take_up:.0%} of offers are taken."

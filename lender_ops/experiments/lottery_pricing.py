@@ -8,23 +8,29 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.book.scale import Bands
-from lender_ops.decisions import approvals, pacing
-from lender_ops.decisions.plans import LotteryFile, Rates, Terms, band_of
+from lender_ops.decisions import pacing
+from lender_ops.decisions.plans import ERROR_RATE, MIN_VINTAGES, LotteryFile, Terms, band_of
 from lender_ops.errors import Refused
 from lender_ops.experiments import forecast
-from lender_ops.experiments.brief import Brief, Cost, Forecast, Step
+from lender_ops.experiments.band_loans import credit_after_a_lottery
+from lender_ops.experiments.brief import Brief, Cost, Forecast, Prospect, Step
 from lender_ops.experiments.demand import Demand, demand_for
+from lender_ops.experiments.drafting import assumed, loss_rates, overlaps, with_rates
 from lender_ops.experiments.economics import economics_at
-from lender_ops.moments import DAY, date_at
+from lender_ops.experiments.hurdles import hurdle_for, with_demand
+from lender_ops.experiments.prospects import Buying, Prospects, warnings_about
+from lender_ops.experiments.step_rule import Rule
+from lender_ops.moments import DAY, date_at, day_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Floats
+from lender_ops.stats.betting import ON_EARLIER
 
 _FEWEST_LOANS = 30
 
 
 class LotteryPricing:
-    def __init__(self, file: LotteryFile, book: Book, terms: Terms, now: int) -> None:
-        self.file, self.book, self.terms, self.now = file, book, terms, now
+    def __init__(self, file: LotteryFile, book: Book, terms: Terms, now: int, chance: float) -> None:
+        self.file, self.book, self.terms, self.now, self.chance = file, book, terms, now, chance
         self.minor = book.settings.in_minor_units
         floor, self.top = band_of(file, terms.score)
         edges = book.bands.floors if file.steps is None else [terms.score.safety(step) for step in file.steps]
@@ -32,55 +38,27 @@ class LotteryPricing:
         comparable = book.applications.version_in_force in (None, terms.score_version)
         self.demand = demand_for(book, file, self.floors, self.top, comparable)
         self.economics = economics_at(book, terms.score, self.floors)
+        self.loss_rate = loss_rates(self.demand, self.economics)
         self.begins_at = max(now, terms.starts_at)
         days, held_days = (terms.ends_at - self.begins_at) / DAY, file.offer_days + file.booking_report_days
         self.schedule = pacing.Schedule(days, held_days, self.minor(file.max_amount), 0, 1)
 
     def result(self, brief: Brief) -> tuple[Terms, Brief]:
         file, demand, economics = self.file, self.demand, self.economics
-        if file.max_expected_loss and isinstance(economics, Unknown):
-            raise Refused(f"max_expected_loss cannot be applied: {economics.reason}.")
         if file.probability is None and isinstance(demand, Unknown):
             raise Refused(f"The plan has no probability, and rates cannot be planned: {demand.reason}.")
-        known = None if isinstance(economics, Unknown) else economics
-        rates = Rates(
-            floors=tuple(self.floors.tolist()),
-            rates=tuple(self.rates.tolist()),
-            flow=0 if isinstance(demand, Unknown) else float(self.rates @ (demand.a_day * demand.amount)),
-            take_up=1 if isinstance(demand, Unknown) else demand.take_up,
-            loss_per_pd=float((known.loss_given_default / known.share_of_bads_by_horizon).max()) if known else None,
-            loss_given_default=float(known.loss_given_default.max()) if known else None,
-            loss_rate=None if self.loss_rate is None else float(self.loss_rate.mean()),
-        )
-        terms = self.terms.model_copy(update={"rates": rates})
-        if file.max_expected_loss and self.schedule.largest * rates.loss_at(file.max_pd) > self.minor(
-            file.max_expected_loss
-        ):
-            raise Refused(
-                "max_expected_loss is less than one loan of max_amount at max_pd, so the draw would never open."
-            )
+        terms = with_rates(self.terms, self.floors, self.rates, demand, economics)
         found = demand if isinstance(demand, Unknown) else self._forecast(demand)
-        assumptions = () if isinstance(demand, Unknown) else demand.assumptions
-        if known:
-            share, source = (
-                known.share_of_bads_by_horizon.mean(),
-                "your seasoned loans" if known.share_was_measured else "the settings",
-            )
-            assumptions += (f"By {source}, {share:.0%} of a loan's lifetime risk falls within the horizon.",)
+        verdict = found if isinstance(found, Unknown) else self._prospect(found)
         return terms, replace(
             brief,
             band=Bands.label(terms.score, self.floors[-1], self.top),
             score_version=terms.score_version,
             forecast=found,
-            assumptions=assumptions,
-            warnings=tuple(self._warnings(terms, found)),
+            assumptions=assumed(demand, economics),
+            verdict=verdict,
+            warnings=(*overlaps(self.book, terms, self.now), *self._warnings(found), *warnings_about(verdict)),
         )
-
-    @cached_property
-    def loss_rate(self) -> Floats | None:
-        if isinstance(self.demand, Unknown) or self.demand.bad_rate is None or isinstance(self.economics, Unknown):
-            return None
-        return self.economics.bad_over_life(self.demand.bad_rate) * self.economics.loss_given_default
 
     @cached_property
     def bad_rate(self) -> Floats:
@@ -160,9 +138,21 @@ class LotteryPricing:
         purchase = forecast.Purchase(principal, demand.bad_rate, equal_loans)
         return purchase.costs(self.economics, self.book.settings.monitoring.default_correlation)
 
-    def _warnings(self, terms: Terms, found: Forecast | Unknown) -> Iterator[str]:
-        for other in approvals.overlapping(self.book.standing, terms, self.now):
-            yield f"{other} draws from some of the same scores and dates, so this cannot be approved until it stops."
+    def _prospect(self, found: Forecast) -> Prospect | Unknown:
+        """As a later expansion into the first step, with the default error rate, would judge these loans."""
+        demand, edges = self.demand, (float(self.floors[0]), self.top)
+        assert not isinstance(demand, Unknown)
+        if isinstance(hurdle := hurdle_for(self.book, self.terms.score, edges, ERROR_RATE), Unknown):
+            return hurdle
+        rule = Rule(with_demand(hurdle, demand, 0), ERROR_RATE * ON_EARLIER * credit_after_a_lottery(len(self.floors)))
+        a_day = float(self.rates[0] * demand.a_day[0] * demand.take_up)
+        first_day = day_of(date_at(self.begins_at, self.book.settings.timezone))
+        buying = Buying(first_day, found.steps[0].loans, a_day, vintages=MIN_VINTAGES)
+        if self.file.probability is None:
+            buying = replace(buying, swing=forecast.swing(self._spendable(demand)[0] / self.schedule.largest))
+        return Prospects(self.book, rule, demand, 0).of(Bands.label(self.terms.score, *edges), buying, self.chance)
+
+    def _warnings(self, found: Forecast | Unknown) -> Iterator[str]:
         if self.file.probability == 1:
             yield "A probability of 1 approves everyone who is eligible, until the cap is full."
         if isinstance(found, Unknown) or isinstance(self.demand, Unknown):

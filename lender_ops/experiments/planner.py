@@ -6,17 +6,21 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import draw
-from lender_ops.decisions.plans import PlanFile, PolicyFile, Terms
+from lender_ops.decisions.plans import ExpansionFile, PlanFile, PolicyFile, Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, Swap
 from lender_ops.experiments.demand import recent
+from lender_ops.experiments.expansion_pricing import ExpansionPricing
 from lender_ops.experiments.lottery_pricing import LotteryPricing
+from lender_ops.experiments.prospects import CHANCE
 from lender_ops.moments import date_at
 from lender_ops.results import Unknown
 
 
-def priced(file: PlanFile, book: Book, now: int) -> tuple[Terms, Brief]:
+def priced(file: PlanFile, book: Book, now: int, chance: float = CHANCE) -> tuple[Terms, Brief]:
     settings = book.settings
+    if not 0.5 <= chance <= 0.99:
+        raise Refused("--chance must be from 0.5 to 0.99.")
     if settings.score is None:
         raise Refused("A plan needs a [score] table in lender-ops.toml.")
     terms = Terms(file=file, settings=settings, score=settings.score, score_version=None)
@@ -45,11 +49,13 @@ def priced(file: PlanFile, book: Book, now: int) -> tuple[Terms, Brief]:
     if isinstance(file, PolicyFile):
         return _policy(file, book, terms, brief, in_force.cutoff if in_force else None)
     if policy is None or in_force is None:
-        raise Refused("A lottery needs a cutoff on the settings' scale. Give one under [score], or approve a policy.")
+        raise Refused("This plan needs a cutoff on the settings' scale. Give one under [score], or approve a policy.")
     score = in_force.model_copy(update={"required_checks": in_force.required_checks + settings.score.required_checks})
     version = file.score_version or policy.model or book.applications.version_in_force
     terms = terms.model_copy(update={"score": score, "score_version": version, "hash_version": draw.VERSION})
-    return LotteryPricing(file, book, terms, now).result(brief)
+    if isinstance(file, ExpansionFile):
+        return ExpansionPricing(file, book, terms, now, chance).result(brief)
+    return LotteryPricing(file, book, terms, now, chance).result(brief)
 
 
 def _policy(

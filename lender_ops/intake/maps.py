@@ -106,6 +106,9 @@ def bind(mapping: Map, columns: Sequence[Column], header: Sequence[str], source:
                 f"{source} has no column {theirs!r}, which the map reads as {column.name}{_hint(theirs, header)}. "
                 f"Its columns are: {_listed(header)}."
             )
+    # Another lender's outcome is never also ours, whatever its column is called.
+    elsewhere = [each.place for each in bound if each.column.name == "bad_elsewhere"]
+    bound = [each for each in bound if each.column.name != "bad" or each.place not in elsewhere]
     if not any(each.place is not None and each.column.name != "application_id" for each in bound):
         raise Refused(
             f"{source} has no column that we know how to read. Its columns are: {_listed(header)}. "

@@ -16,6 +16,7 @@ from lender_ops.intake import cells
 from lender_ops.intake.source import Source
 from lender_ops.stats import Ints
 
+FORMULA_STARTS = "=+-@\t\r"
 _SHOWN = 8
 SET_ASIDE_HEADINGS = ["source_row", "problem", "read_as"]
 
@@ -79,12 +80,12 @@ class Problems:
                 reasons[row] = f"{reasons.get(row, '')} {group.describe(place)}".strip()
         text, faulty, read_as = io.StringIO(), self.rows(), json.dumps(settled, ensure_ascii=False)
         writer = csv.writer(text)
-        writer.writerow([*SET_ASIDE_HEADINGS, *map(_inert, self._source.header)])
+        writer.writerow([*SET_ASIDE_HEADINGS, *map(inert, self._source.header)])
         for piece in self._source.pieces():
             chosen = np.isin(piece.rows, faulty)
             columns = [cells.as_text(c.combine_chunks()).to_pylist() for c in piece.cells.filter(chosen).columns]
             for row, *values in zip(piece.rows[chosen].tolist(), *columns, strict=True):
-                writer.writerow([row, reasons[row], read_as, *map(_inert, piece.ragged.get(row, values))])
+                writer.writerow([row, reasons[row], read_as, *map(inert, piece.ragged.get(row, values))])
         return _write_new(self._set_aside, text.getvalue().encode("utf-8-sig"))
 
 
@@ -97,8 +98,8 @@ def _write_new(wanted: Path, content: bytes) -> Path:
     return path
 
 
-def _inert(text: str | None) -> str:
+def inert(text: str | None) -> str:
     """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    if text and text[0] in "=+-@\t\r" and not re.fullmatch(r"[-+][\d.,% ]*([eE][-+]?\d+)?", text):
+    if text and text[0] in FORMULA_STARTS and not re.fullmatch(r"[-+][\d.,% ]*([eE][-+]?\d+)?", text):
         return f"'{text}"
     return text or ""

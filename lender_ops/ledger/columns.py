@@ -67,6 +67,7 @@ STANDARD = (
     Column("received", "money", low=-MOST_MONEY, high=MOST_MONEY),
     Column("bad", "flag"),
     Column("bad_at", "date", "bad_on"),
+    Column("bad_elsewhere", "flag"),
     Column("servicing_policy", "text"),
     Column("servicing_from", "date"),
     Column("servicing_probability", "number", low=0, high=1),

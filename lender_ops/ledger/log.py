@@ -126,6 +126,13 @@ def draws(view: View, before: int) -> pa.Table:
     ).sort_by("id")
 
 
+def passed_over(view: View, before: int) -> pa.ChunkedArray:
+    """The applications that a plan's band held and its terms kept out of the draw."""
+    log = tables.answers.c
+    query = view.select(tables.answers, "application_id").where(log.plan.is_not(None), log.draw.is_(None))
+    return bulk.fetch(view.connection, query.where(log.observed.is_(None), log.at < before))["application_id"]
+
+
 def observed(view: View, before: int) -> pa.Table:
     """The answers that were given in observe-only mode before this time."""
     log = tables.answers.c

@@ -91,6 +91,7 @@ decisions = _facts(
     override_reason=TEXT,
     counteroffer_amount=WHOLE,
     decided_by_fallback=WHOLE,
+    bad_elsewhere=WHOLE,
 )
 bookings = _facts(
     "bookings", booked_on=WHOLE, booked_at=WHOLE, principal=WHOLE, term_months=WHOLE, term_days=WHOLE, rate=FLOAT
@@ -162,6 +163,7 @@ budget_entries = _journal(
     draw=FLOAT,
     loss_rate=FLOAT,
     held_until=WHOLE,
+    band=WHOLE,
 )
 alerts = _journal("alerts", event=TEXT, alert=WHOLE, kind=TEXT, plan=TEXT, application_id=TEXT, by=TEXT, message=TEXT)
 tokens = _journal("tokens", event=TEXT, name=TEXT, role=TEXT, digest=TEXT)

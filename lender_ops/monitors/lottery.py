@@ -65,7 +65,7 @@ def _health(book: Book, lottery: Lottery, plan: PlanStatus) -> Health:
     rows = np.flatnonzero(entered)[np.argsort(draws.application[entered])]
     place, probability, won = draws.application[rows], draws.probability[rows], draws.won[rows]
     overruled, reached = book.applications.override[place], ~book.applications.fell_back[place]
-    over_at = min(lottery.plan.terms.ends_at, lottery.plan.stopped_at or book.ends_at, book.ends_at)
+    over_at = min(lottery.plan.over_at, book.ends_at)
     elapsed = max(over_at - lottery.plan.begins_at, 0) / DAY
     line = None if lottery.file.probability else lottery.even_line(elapsed)
     checks: tuple[Check, ...] = ()
@@ -146,7 +146,7 @@ def _spend(book: Book, lottery: Lottery, plan: PlanStatus, line: float | None, e
     if committed > lottery.cap:
         status, message = "fail", f"{message} Bookings have breached the cap: see the alerts."
     elif plan.state != "active":
-        message += f" The plan has {plan.state}."
+        message += f" The plan {'has' if plan.state == 'ended' else 'is'} {plan.state}."
     elif quiet_days >= _QUIET_DAYS and usually_come:
         status = "watch"
         message += (

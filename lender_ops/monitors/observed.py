@@ -50,7 +50,7 @@ def reconciliation(book: Book, days: int | None = None) -> Reconciliation:
     place = places(answers["application_id"], book.applications.ids)
     parts = pc.extract_regex(answers["answer"], _WOULD_HAVE)
     decision, route, rules = (pc.struct_field(parts, name) for name in ("decision", "route", "rules"))
-    won = is_one_of(decision, "approved") & is_one_of(route, "lottery")
+    won = is_one_of(decision, "approved") & is_one_of(route, "lottery", "expansion")
     approved, referred = is_one_of(decision, "approved") & ~won, is_one_of(decision, "referred")
     they_approved, they_declined = (
         np.append(each, False)[place] for each in (book.applications.approved, book.applications.declined)

@@ -66,7 +66,8 @@ def _rates(book: Book) -> dict[str, _Rate | Unknown]:
     }
     if applications.declined.any():
         advice = "Confirm that a change of policy or of applicants explains it."
-        rates["approval"] = _Rate("approval", applications.approved, decided, 0.05, advice)
+        bought = applications.won & applications.below_cutoff  # a draw is meant to move this, and has its own checks
+        rates["approval"] = _Rate("approval", applications.approved & ~bought, decided, 0.05, advice)
     if applications.override_stated.any() or applications.below_cutoff.any():
         overridden = applications.override | applications.hand_picked
         rates["override"] = _Rate("override", overridden, decided, 0.02, "Review who is overriding, and why.")

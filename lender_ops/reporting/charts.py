@@ -15,7 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from lender_ops.experiments.evidence import Group
+from lender_ops.book.calendar import month_name
+from lender_ops.experiments.groups import Group
+from lender_ops.experiments.progress import Band, Look
+from lender_ops.experiments.replayed import Known
 from lender_ops.monitors.calibration import Grade
 from lender_ops.monitors.rates import Month
 from lender_ops.monitors.vintages import Curve
@@ -160,6 +163,47 @@ def calibration(grades: Sequence[Grade]) -> Figure:
     _as_rate(axes, "Bad rate against PD")
     figure.legend(loc="outside right center")
     return figure
+
+
+@_svg
+def against_break_even(band: Band) -> Figure:
+    assert band.break_even is not None
+    figure, axes = _intervals_over_time(band.looks, "Share of money gone bad", band.break_even, "Break-even")
+    axes.set_title(f"{band.band}: the evidence as its loans matured")
+    return figure
+
+
+@_svg
+def against_the_truth(timeline: Sequence[Known], truth: float) -> Figure:
+    known = [at for at in timeline if at.bad_rate is not None]
+    figure, axes = _intervals_over_time(known, "Our estimate", truth, "Hidden truth", timeline)
+    axes.set_title("What the lender would have known")
+    return figure
+
+
+def _intervals_over_time(
+    points: Sequence[Look | Known], label: str, line: float, line_label: str, naive: Sequence[Known] = ()
+) -> tuple[Figure, Axes]:
+    figure = Figure((_WIDTH, 2.3), layout="constrained")
+    axes, days = figure.subplots(), _in_months(points)
+    rate, low, high = np.array([[at.bad_rate, at.low, at.high] for at in points], float).reshape(-1, 3).T
+    axes.fill_between(days, low, high, color=PALE, linewidth=0, label="Interval")
+    axes.vlines(days[-1:], low[-1:], high[-1:], color=NAVY)
+    axes.plot(days, rate, color=NAVY, marker="o", markersize=3, label=label)
+    if naive:
+        so_far = np.array([at.bads_over_booked for at in naive], float)
+        axes.plot(_in_months(naive), so_far, ":", color=AMBER, label="Bads so far over loans")
+    axes.axhline(line, color=RED, linestyle="--", linewidth=1.2, label=line_label)
+    axes.set_ylim(0, min(1.25 * max(1.6 * line, *high[-1:], *rate[-1:], 0.01), 1))
+    axes.set_xlim(axes.dataLim.x0 - 1, axes.dataLim.x1 + 1)
+    axes.xaxis.set(major_locator=MaxNLocator(8, integer=True), major_formatter=lambda month, _: month_name(month))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right center")
+    return figure, axes
+
+
+def _in_months(points: Sequence[Look | Known]) -> list[float]:
+    return [12 * (at.date.year - 1970) + at.date.month - 1 + (at.date.day - 1) / 31 for at in points]
 
 
 def _as_rate(axes: Axes, title: str) -> None:

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 
 from lender_ops.decisions.status import PolicyStatus
 from lender_ops.experiments.evidence import Evidence
+from lender_ops.experiments.progress import Progress
 from lender_ops.monitors.calibration import Calibration
 from lender_ops.monitors.discrimination import Discrimination
 from lender_ops.monitors.drift import Drift
@@ -58,6 +59,7 @@ class Night:
     code_version: str
     policy: PolicyStatus | None = None
     lotteries: tuple[Health, ...] = ()
+    expansions: tuple[Progress, ...] = ()
     report: str = ""
     """Where the HTML was written. It is not stored, since a workspace can move."""
 

@@ -9,10 +9,14 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from lender_ops.bundled import bundled
+from lender_ops.reporting import phrases
 from lender_ops.results import Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
+    from lender_ops.experiments.progress import Progress
+    from lender_ops.experiments.replayed import Replayed
     from lender_ops.reporting.night import Change, Night
+    from lender_ops.settings import Settings
 
 _NAMED_COLUMNS = 4
 
@@ -29,7 +33,8 @@ def _templates() -> jinja2.Environment:
     )
     templates.filters["commas"] = "{:,}".format
     templates.filters["whole"] = "{:,.0f}".format
-    templates.filters["about"] = lambda value: f"{float(f'{value:.3g}'):,.0f}".replace("-", "−")
+    templates.filters["about"] = phrases.about
+    templates.globals["phrases"] = phrases
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["p_value"] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
@@ -58,6 +63,18 @@ def nightly_report(night: "Night") -> str:
         stages=STAGES,
         charts=charts,
     )
+
+
+def memo(found: "Progress", settings: "Settings") -> str:
+    from lender_ops.reporting import charts
+
+    return render("memo.html", found=found, settings=settings, charts=charts)
+
+
+def replay_report(found: "Replayed") -> str:
+    from lender_ops.reporting import charts
+
+    return render("replay.html", found=found, charts=charts)
 
 
 def subjects_by_message(checks: Sequence[Check]) -> dict[str, list[str]]:

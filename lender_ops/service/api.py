@@ -18,11 +18,11 @@ from lender_ops.decisions.inputs import fact_model
 from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import MOST_REQUEST_BYTES, Answer, Request
 from lender_ops.decisions.standing import Token
-from lender_ops.decisions.status import PlanStatus, Status
+from lender_ops.decisions.status import PlanStatus
 from lender_ops.errors import Busy, Conflict, Forbidden, Refused, Unauthorised
 from lender_ops.ledger.columns import columns_for
 from lender_ops.service.queue import ONE_TRY_SECONDS, PATIENCE_SECONDS, DecisionQueue
-from lender_ops.workflows.plans import Plans
+from lender_ops.workflows.plans import FullStatus, Plans
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 
@@ -118,7 +118,7 @@ def create_app(workspace: Workspace) -> FastAPI:
             raise Refused(f"The facts are not valid JSON ({error}).") from error
         return _json(to_json(await run_in_threadpool(desk.post, facts, token)))
 
-    @app.get("/v1/status", responses={200: {"model": Status}}, openapi_extra=_takes(None))
+    @app.get("/v1/status", responses={200: {"model": FullStatus}}, openapi_extra=_takes(None))
     async def status(http: fastapi.Request) -> Response:
         """The policy, the plans with their budgets, and the open alerts."""
         await admitted(http, "see the status", fresh=True)

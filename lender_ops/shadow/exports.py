@@ -18,6 +18,7 @@ def originations(world: World) -> pd.DataFrame:
         decision=np.where(world.approved, "approved", "declined"),
         knockout=np.where(world.knocked_out, "identity", ""),
         override=world.override.astype(int),
+        approval_probability=world.probability,
         booked_at=_dates(world.booked_day),
         principal=world.recorded["amount"].where(booked),
         term_months=np.where(booked, terms.term_months, np.nan),

@@ -60,6 +60,15 @@ class Change(Document):
     missing: dict[str, float] = Field(default_factory=dict)
 
 
+class EarlierTest(Document):
+    """A randomized test that the lender ran by itself, from the start of its history."""
+
+    worst_score: float
+    max_amount: float
+    probability: float = Field(gt=0, lt=1)
+    days_before_end: int
+
+
 class Scenario(Document):
     name: str
     days: int
@@ -72,6 +81,7 @@ class Scenario(Document):
     """The log-odds that the lender believes."""
     policy: Policy
     loans: Loans
+    earlier_test: EarlierTest | None = None
     changes: tuple[Change, ...] = ()
 
     @model_validator(mode="after")

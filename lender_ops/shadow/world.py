@@ -39,6 +39,8 @@ class World:
     knocked_out: Mask
     override: Mask
     approved: Mask
+    probability: Floats
+    """Of approval, in the lender's own test."""
     key: AnswerKey
 
     @property
@@ -70,13 +72,17 @@ def simulate(scenario: Scenario, last_date: date, seed: int) -> World:
     score = np.round(policy.score_at_even_odds - policy.points_per_log_odds * believed)
     knocked_out = happens("knockout", policy.knockout_rate)
     near_miss = ~knocked_out & (score < policy.cutoff) & (score >= policy.cutoff - policy.override_depth)
-    override = near_miss & happens("override", policy.override_rate)
-    approved = (~knocked_out & (score >= policy.cutoff)) | override
+    probability = np.full(len(day), np.nan)
+    if test := scenario.earlier_test:
+        in_band = (score < policy.cutoff) & (score >= test.worst_score) & (recorded["amount"] <= test.max_amount)
+        probability[in_band & ~knocked_out & (day < last_day - test.days_before_end)] = test.probability
+    override = near_miss & happens("override", policy.override_rate) & ~(won := happens("test", probability))
+    approved = (~knocked_out & (score >= policy.cutoff)) | override | won
     takes = happens("take_up", special.expit(value("take_up", loans.take_up, loans.take_up.base)))
     fates = _fates(scenario, special.expit(value("risk", scenario.risk, scenario.risk.base)), seed)
     key = AnswerKey(*fates, np.where(takes, noise(seed, "booking").geometric(0.3, len(day)), np.inf))
     pd = special.expit(believed)
-    return World(scenario, seed, last_day, day, recorded, score, pd, knocked_out, override, approved, key)
+    return World(scenario, seed, last_day, day, recorded, score, pd, knocked_out, override, approved, probability, key)
 
 
 def _effects(node: Mechanism | Variable, causes: dict[str, Floats], standard_noise: Floats) -> Floats:

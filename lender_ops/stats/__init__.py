@@ -7,3 +7,5 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.uint8]
+
+Z95 = 1.959964

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import special
 
 from lender_ops.results import Estimate, Unknown
-from lender_ops.stats import Floats, Mask
+from lender_ops.stats import Z95, Floats, Mask
 
 MIN_OF_EACH = 10
-_Z95 = 1.959964
 _KOLMOGOROV_95 = 1.3581
 
 
@@ -49,10 +48,22 @@ def ranking(risk: Floats, bad: Mask) -> Ranking | Unknown:
     )
 
 
+def weighted_auc(risk: Floats, bad: Mask, weights: Floats) -> Estimate | Unknown:
+    """For loans that each stand for `weights` applicants. The standard error is DeLong's, with those weights."""
+    if (fewer := int(min(bad.sum(), (~bad).sum()))) < MIN_OF_EACH:
+        return Unknown(f"{MIN_OF_EACH} bad and {MIN_OF_EACH} good loans are needed")
+    _, level = np.unique(risk, return_inverse=True)
+    share = weights / np.where(bad, weights[bad].sum(), weights[~bad].sum())
+    bad_at, good_at = np.bincount(level, share * bad), np.bincount(level, share * ~bad)
+    placed = np.where(bad, (good_at.cumsum() - good_at / 2)[level], (1 - bad_at.cumsum() + bad_at / 2)[level])
+    auc = float(np.clip(share[bad] @ placed[bad], 0, 1))
+    return _logit_interval(auc, float(np.linalg.norm(share * (placed - auc))), fewer)
+
+
 def _logit_interval(auc: float, error: float, fewer: int) -> Estimate:
     if min(auc, 1 - auc) < 1e-9:  # a perfect split has no variance to estimate, so use the rule of three
         return Estimate(auc, max(auc - 3 / fewer, 0.0), min(auc + 3 / fewer, 1.0))
-    half = _Z95 * error / (auc * (1 - auc))
+    half = Z95 * error / (auc * (1 - auc))
     low, high = special.expit(special.logit(auc) + np.array([-half, half]))
     return Estimate(auc, float(low), float(high))
 

@@ -1,9 +1,10 @@
 """Small models that explain a score, or extend its trend."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from lender_ops.stats import Floats, Ints, Mask
+from lender_ops.stats.logistic import Logistic
 
 
 def bin_effects(bins: Ints, width: int, score: Floats) -> tuple[Floats, float]:
@@ -24,12 +25,6 @@ def bin_effects(bins: Ints, width: int, score: Floats) -> tuple[Floats, float]:
 
 def logistic_trend(score: Floats, bad: Mask, at: Floats) -> tuple[float, float]:
     """The mean bad rate that a straight line in log-odds gives at these scores, and its variance."""
-    from sklearn.linear_model import LogisticRegression
-
     centre, spread = score.mean(), score.std() or 1.0
     known, asked = (np.column_stack([np.ones(len(x)), (x - centre) / spread]) for x in (score, at))
-    model = LogisticRegression(C=100, solver="newton-cholesky", fit_intercept=False).fit(known, bad)
-    fitted, predicted = (special.expit(x @ model.coef_[0]) for x in (known, asked))
-    information = (known.T * (fitted * (1 - fitted))) @ known + np.eye(2) / 100
-    gradient = (predicted * (1 - predicted)) @ asked / len(at)
-    return float(predicted.mean()), float(gradient @ np.linalg.solve(information, gradient))
+    return Logistic.fit(known, bad, 10).mean(asked)

@@ -10,23 +10,27 @@ import numpy as np
 import pandas as pd
 
 from lender_ops.bundled import bundled
-from lender_ops.decisions.status import Status
 from lender_ops.errors import Refused
 from lender_ops.experiments.evidence import Evidence
+from lender_ops.experiments.replayed import Replayed
 from lender_ops.intake.loading import ImportResult
 from lender_ops.ledger import records
+from lender_ops.moments import date_of
 from lender_ops.monitors.observed import Reconciliation
+from lender_ops.reporting.pages import render
 from lender_ops.results import Check
 from lender_ops.shadow import exports
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import World, simulate
 from lender_ops.workflows.demo_live import LARGER_BOOKING, Clock, go_live
 from lender_ops.workflows.lender import Lender
+from lender_ops.workflows.plans import FullStatus
 from lender_ops.workflows.workspace import LEDGER_FILE, SETTINGS_FILE
 
 _SEED = 1
 _LIVE_DAYS = 90
-_ORIGINATIONS, _PERFORMANCE = "originations.csv", "performance.csv"
+_PRETEND_CUTOFF, _MATURED = 700, timedelta(days=420)
+_ORIGINATIONS, _PERFORMANCE, _LATEST = "originations.csv", "performance.csv", "latest-performance.csv"
 _MISTAKE, _MISTAKE_MAP = "rescores.csv", "rescores.map.toml"
 _OWN_SQLITE = ""  # never the database that the environment names, which may be a real ledger
 
@@ -41,7 +45,9 @@ class Demo:
     undone: str
     evidence: Evidence
     reconciliation: Reconciliation
-    status: Status
+    status: FullStatus
+    memo: str
+    replay: Replayed
     verified: bool
 
 
@@ -59,17 +65,22 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
     clock = Clock(goes_live.tz_localize(UTC))
     with Lender.open(folder, now=clock, database_url=_OWN_SQLITE) as lender:
         _import(lender, table[table["applied_at"] < goes_live], folder / "exports" / _ORIGINATIONS)
+        _import(lender, exports.performance(world).query("as_of < @goes_live"), folder / "exports" / _PERFORMANCE)
         live = go_live(lender, clock, table[table["applied_at"] >= goes_live], world.key.books_after_days, progress)
         clock.now = now
         progress("Importing the servicer's file")
         world = replace(world, approved=world.approved | np.isin(table.index, live.winners))
-        _import(lender, exports.performance(world), folder / "exports" / _PERFORMANCE)
+        _import(lender, exports.performance(world).query("as_of >= @goes_live"), folder / "exports" / _LATEST)
         progress("Importing a wrong file, and undoing it")
         mistake = _import_by_mistake(lender, world, folder)
         lender.undo_import(mistake.number)
         progress("Running two nights")
         quiet = lender.nightly(last_date - timedelta(days=max(change.days_before_end for change in scenario.changes)))
         latest = lender.nightly(last_date)
+        progress("Replaying a lottery behind a stricter cutoff")
+        pretence = folder / "plans" / "pretend.toml"
+        pretence.write_text(render("demo/pretend.toml", starts=date_of(world.day[0]), ends=last_date - _MATURED))
+        replay = lender.replay(pretence, cutoff=_PRETEND_CUTOFF)
         progress("Verifying the ledger")
         return Demo(
             workspace=str(folder.resolve()),
@@ -80,6 +91,8 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
             evidence=latest.evidence,
             reconciliation=lender.reconcile(),
             status=lender.status(),
+            memo=latest.expansions[0].memo,
+            replay=replay,
             verified=lender.verify().ok,
         )
 
@@ -108,8 +121,8 @@ def _clear_earlier_demo(folder: Path, settings: Path) -> None:
         sources = [record.source for record in lender.imports()]
         with lender.workspace.ledger.read() as view:
             last_change = records.batch_kind(view, records.inputs_position(view))
-        is_ours = sources == [_ORIGINATIONS, _PERFORMANCE, _MISTAKE][: len(sources)]
+        is_ours = sources == [_ORIGINATIONS, _PERFORMANCE, _LATEST, _MISTAKE][: len(sources)]
         if not is_ours or (_MISTAKE in sources and last_change not in ("import", "undo-import")):
             raise refusal
-    for path in (*folder.glob(f"{LEDGER_FILE}*"), *folder.glob(_MISTAKE_MAP), *folder.glob("out/nightly-*.html")):
+    for path in (*folder.glob(f"{LEDGER_FILE}*"), *folder.glob(_MISTAKE_MAP), *folder.glob("out/*-????-??-??.html")):
         path.unlink()

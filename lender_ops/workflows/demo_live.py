@@ -1,4 +1,4 @@
-"""The demo's last months: a week of observing, and then live decisions with a lottery."""
+"""The demo's last months: a week of observing, and then live decisions with a lottery and an expansion."""
 
 import json
 from collections import defaultdict
@@ -17,7 +17,8 @@ from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.workspace import SECRET_FILE
 
 LARGER_BOOKING = "One lottery loan was booked for more than its offer."
-_OBSERVED_DAYS, _LOTTERY_DAYS = 7, 180
+_OBSERVED_DAYS, _LOTTERY_DAYS, _EXPANSION_DAYS = 7, 180, 730
+EXPANSION, LOTTERY = "next-band", "near-cutoff"
 _SENT = ("application_id", "applicant_id", "amount", "score", "pd", "segment")
 
 
@@ -40,7 +41,7 @@ def go_live(
 ) -> Live:
     """`table` holds what the lender would have done by itself, and its index is each applicant's place in the world."""
     folder, features = lender.workspace.folder, list(lender.workspace.settings().feature_types)
-    progress("Pricing and approving a lottery")
+    progress("Pricing and approving a lottery and an expansion")
     brief = _start_plans(lender, folder, clock.now)
     winners, planted = [], False
     bookings: dict[datetime, list[dict[str, Any]]] = defaultdict(list)
@@ -62,7 +63,8 @@ def go_live(
             winners += [place] * won
             if (won or row["decision"] == "approved") and books_after_days[place] < len(table):
                 booked_at = day + timedelta(days=books_after_days[place])
-                extra, planted = 500 * (won and not planted), planted or won
+                extra = 500 * (won and answer.plan == LOTTERY and not planted)
+                planted |= bool(extra)
                 bookings[booked_at].append(about | {"booked_at": booked_at, "principal": row["amount"] + extra})
         lender.post(facts)
     fresh = (
@@ -78,13 +80,17 @@ def _start_plans(lender: Lender, folder: Path, start: datetime) -> str:
     (folder / SECRET_FILE).touch(mode=0o600)
     (folder / SECRET_FILE).write_text("The demo draws the same winners every time.")
     (folder / "plans").mkdir(exist_ok=True)
-    first = start.date()
-    for name, days in (("observe", _OBSERVED_DAYS), ("near-cutoff", _LOTTERY_DAYS)):
+    live = start.date() + timedelta(days=_OBSERVED_DAYS)
+    dates = {
+        "observe": (start.date(), _OBSERVED_DAYS),
+        EXPANSION: (live, _EXPANSION_DAYS),
+        LOTTERY: (live, _LOTTERY_DAYS),
+    }
+    for name, (first, days) in dates.items():
         path = folder / "plans" / f"{name}.toml"
         path.write_text(render(f"demo/{name}.toml", starts=first, ends=first + timedelta(days=days - 1)))
         proposal = lender.propose(path, by="risk analyst")
         lender.approve(name, by="credit officer")
-        first += timedelta(days=days)
     return proposal.report
 
 

@@ -12,13 +12,14 @@ from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, Answer, Rejection
 from lender_ops.decisions.settling import settle_import
 from lender_ops.decisions.standing import Token
-from lender_ops.decisions.status import PlanStatus, Status
+from lender_ops.decisions.status import PlanStatus
 from lender_ops.errors import Refused
+from lender_ops.experiments.progress import Progress
 from lender_ops.ledger import imports
 from lender_ops.ledger.imports import ImportRecord
 from lender_ops.ledger.verify import Verification, verify
 from lender_ops.workflows.deciding import CheckedBatch, Deciding
-from lender_ops.workflows.plans import Plans
+from lender_ops.workflows.plans import FullStatus, Plans
 from lender_ops.workflows.workspace import Now, Workspace
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
     from lender_ops.experiments.brief import Brief
     from lender_ops.experiments.evidence import Evidence
+    from lender_ops.experiments.replayed import Replayed
     from lender_ops.intake.loading import ImportResult
     from lender_ops.monitors.observed import Reconciliation
     from lender_ops.reporting.night import Night
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 MapLike = PathLike | Mapping[str, Any] | None
 PlanLike = PathLike | Mapping[str, Any]
-Progress = Callable[[str], None]
+OnProgress = Callable[[str], None]
 
 
 class Lender:
@@ -73,7 +75,7 @@ class Lender:
         encoding: str | None = None,
         sheet: str | None = None,
         again: bool = False,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> "ImportResult":
         """Imports a file or a DataFrame, all or nothing. `map` is a TOML file, or the same content as a dict."""
         from lender_ops.workflows.importing import Importing
@@ -90,7 +92,7 @@ class Lender:
         as_of: date | str | None = None,
         set_aside: PathLike | None = None,
         again: bool = False,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> "ImportResult":
         """Imports the result of a query against the lender's own database."""
         from lender_ops.workflows.importing import Importing
@@ -114,12 +116,24 @@ class Lender:
 
         return run_night(self._workspace, _date(date), position)
 
-    def evidence(self, date: date | str | None = None, *, position: int | None = None) -> "Evidence":
-        """What is known about each score band."""
-        from lender_ops.experiments.evidence import evidence_map
+    def evidence(
+        self,
+        date: date | str | None = None,
+        *,
+        position: int | None = None,
+        hidden_odds: float = 2.0,
+        applicants: PathLike | None = None,
+        cutoff: float | str | None = None,
+        scores: "PathLike | pd.DataFrame | None" = None,
+        higher_is: str | None = None,
+        swaps: PathLike | None = None,
+    ) -> "Evidence":
+        """What is known about each score band. With another `cutoff` or `scores`, also what that policy would do."""
+        from lender_ops.workflows.evidence import Asked
 
+        asked = Asked(hidden_odds, _path(applicants), cutoff, scores, higher_is, _path(swaps))
         with self._workspace.book(_date(date), position) as book:
-            return evidence_map(book)
+            return asked.evidence(book)
 
     def decide(self, request: Mapping[str, Any]) -> Answer:
         """Decides one application, and logs it. The same request again returns the first answer."""
@@ -166,9 +180,9 @@ class Lender:
         with self._workspace.book(_date(date)) as book:
             return reconciliation(book)
 
-    def plan(self, plan: PlanLike, date: date | str | None = None) -> "Brief":
+    def plan(self, plan: PlanLike, date: date | str | None = None, *, chance: float = 0.8) -> "Brief":
         """Prices a plan file, or the same content as a dict, and writes its brief. The ledger gains no plan."""
-        return self._plans.price(_plan(plan), _date(date))
+        return self._plans.price(_plan(plan), _date(date), chance)
 
     def propose(self, plan: PlanLike, by: str | None = None, *, token: str | None = None) -> "Proposal":
         """Freezes the plan with the planner's rates. Outside a rehearsal, `token` must be that of `by`."""
@@ -185,12 +199,47 @@ class Lender:
         """At once, and for good. Offers already made are honoured."""
         return self._plans.stop(name, by, token, reason)
 
+    def advance(self, name: str, by: str | None = None, *, token: str | None = None) -> PlanStatus:
+        """Takes an expansion's next step. `Conflict` says why not, if it is not ready."""
+        return self._plans.advance(name, by, token)
+
+    def resume(
+        self, name: str, by: str | None = None, *, token: str | None = None, reason: str | None = None
+    ) -> PlanStatus:
+        """Lifts a pause, once two people have called it."""
+        return self._plans.resume(name, by, token, reason)
+
+    def rollback(
+        self, name: str, by: str | None = None, *, token: str | None = None, reason: str | None = None
+    ) -> PlanStatus:
+        """Takes an expansion back one step. Loans and offers already made stand."""
+        return self._plans.roll_back(name, by, token, reason)
+
+    def memo(self, name: str, date: date | str | None = None) -> Progress:
+        """An expansion's evidence, by default today's, and its one-page memo for the credit committee."""
+        return self._plans.memo(name, _date(date))
+
+    def replay(
+        self,
+        plan: PlanLike,
+        date: date | str | None = None,
+        *,
+        cutoff: float | str | None = None,
+        seeds: int = 1,
+        seed: int = 0,
+        progress: OnProgress | None = None,
+    ) -> "Replayed":
+        """Hides the outcomes below a cutoff, runs the plan on the book, and grades it. The ledger gains nothing."""
+        from lender_ops.workflows.replay import run_replay
+
+        return run_replay(self._workspace, _plan(plan), _date(date), cutoff, range(seed, seed + seeds), progress)
+
     def resolve_alert(
         self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None
     ) -> None:
         self._plans.resolve_alerts([number] if isinstance(number, int) else number, note, by, token)
 
-    def status(self) -> Status:
+    def status(self) -> FullStatus:
         self._workspace.settings()
         return self._plans.status()
 
@@ -229,6 +278,10 @@ class Lender:
 
 def _plan(given: PlanLike) -> PlanFile:
     return read_plan(given if isinstance(given, Mapping) else Path(given))
+
+
+def _path(given: PathLike | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def _date(given: date | str | None) -> date | None:

@@ -6,10 +6,11 @@ from datetime import date
 
 from lender_ops.book.book import Book
 from lender_ops.decisions.status import status_of
+from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.evidence import evidence_map
 from lender_ops.ledger import records
 from lender_ops.ledger.view import View
-from lender_ops.moments import date_of, day_of
+from lender_ops.moments import DAY, date_of, day_of
 from lender_ops.monitors import health
 from lender_ops.monitors.calibration import calibration
 from lender_ops.monitors.discrimination import discrimination
@@ -26,10 +27,13 @@ from lender_ops.reporting.night import STORED, Change, Night
 from lender_ops.reporting.pages import nightly_report
 from lender_ops.results import gravest
 from lender_ops.settings import Settings
+from lender_ops.workflows.expansion import progress_of, with_memos
+from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 
 _KIND = "nightly"
+_SHOWN_FOR = 90 * DAY  # after an expansion is over
 _NO_SEED = 0  # a night draws nothing at random
 
 
@@ -45,6 +49,9 @@ def run_night(workspace: Workspace, asked: date | None, position: int | None) ->
         stored = _store(workspace, key, fresh)
     night = STORED.validate_json(stored) if stored else fresh
     assert night
+    if position is None and night.expansions:
+        Plans(workspace).pause_where_due(night.expansions)
+        night = replace(night, expansions=with_memos(workspace, night.expansions))
     name = f"nightly-{night.date}{'' if position is None else f'-at-{position}'}.html"
     return replace(night, report=str(workspace.publish(name, nightly_report(night))))
 
@@ -76,8 +83,12 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
     )
     standing = status_of(book.standing, book.ends_at - 1)
     lotteries = lottery_health(book, standing)
+    recent = [name for name, plan in book.standing.plans.items() if book.ends_at - plan.over_at < _SHOWN_FOR]
+    judged = progress_of(book, (performance_feed, coverage), lotteries)
+    expansions = tuple(each for each in judged if each.plan.name in recent)
     checks = (
         *standing_checks(standing),
+        *(each.check for each in expansions if each.check),
         *(check for lottery in lotteries for check in lottery.checks),
         *observed_checks(book),
         *(applications_feed, performance_feed, volume, coverage, *health.unmatched(book)),
@@ -104,7 +115,7 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         discrimination=ranking,
         calibration=calibrated,
         outlook=outlook(book),
-        evidence=evidence_map(book),
+        evidence=evidence_map(Assessor(book)),
         settings=settings,
         rehearsal=settings.rehearsal,
         position=view.position,
@@ -112,4 +123,5 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         code_version=version,
         policy=standing.policy,
         lotteries=lotteries,
+        expansions=expansions,
     )

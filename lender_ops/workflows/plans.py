@@ -1,17 +1,18 @@
 """What people do to plans, alerts and tokens."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lender_ops.decisions import approvals, pacing, tokens
+from lender_ops.decisions import approvals, moves, pacing, tokens
 from lender_ops.decisions.desk import Desk
 from lender_ops.decisions.plans import PlanFile, Terms
 from lender_ops.decisions.standing import Standing, Token
 from lender_ops.decisions.status import PlanStatus, Status, plan_status, status_of
-from lender_ops.errors import Refused
+from lender_ops.errors import Conflict, Refused
+from lender_ops.experiments.progress import Progress
 from lender_ops.ledger import log, tables
 from lender_ops.ledger.database import WAIT_FOR_WRITER_SECONDS
 from lender_ops.workflows.workspace import Workspace
@@ -29,12 +30,18 @@ class Proposal(PlanStatus):
     warnings: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class FullStatus(Status):
+    expansions: tuple[Progress, ...] = ()
+    """Those that are running, judged on the book as it now stands."""
+
+
 class Plans:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def price(self, file: PlanFile, asked: date | None) -> "Brief":
-        return self._published(self._priced(file, asked)[1], f"plan-{file.name}.html")
+    def price(self, file: PlanFile, asked: date | None, chance: float) -> "Brief":
+        return self._published(self._priced(file, asked, chance=chance)[1], f"plan-{file.name}.html")
 
     def propose(self, file: PlanFile, by: str | None, token: str | None) -> Proposal:
         self._workspace.settings()
@@ -62,6 +69,44 @@ class Plans:
             standing.expire(now)
             return plan_status(standing, plan, now)
 
+    def advance(self, name: str, by: str | None, token: str | None) -> PlanStatus:
+        """Judged afresh on today's book. If any plan moves meanwhile, the judgement is void."""
+        from lender_ops.workflows.expansion import pause_where_due, progress_of
+
+        today, judged = self._today(), self._standing()
+        lottery = moves.running(judged, name, self._workspace.at())[0]
+        moves.refuse_the_proposer(lottery, tokens.actor(judged, by, token, "advance"))
+        with self._workspace.book(today) as book:
+            found = next((each for each in progress_of(book) if each.plan.name == lottery.plan.name), None)
+        if found is None or found.plan.step != plan_status(judged, lottery.plan, book.ends_at - 1).step:
+            raise Conflict(f"{lottery.plan.name} has moved since the time given in --now, or just this moment.")
+        with self._turn("plan") as (_, standing, now):
+            who = tokens.actor(standing, by, token, "advance")
+            pause_where_due(standing, [found], now)
+            if found.ready:
+                if any(standing.number(each) != judged.number(each) for each in (tables.plan_events, tables.alerts)):
+                    raise Conflict("The plans or alerts have changed since this step was judged. Try again.")
+                moves.advance(standing, name, who, found.grounds, now)
+                return plan_status(standing, standing.plan_named(name), now)
+        raise Conflict("\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers]))
+
+    def resume(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
+        with self._turn("plan") as (_, standing, now):
+            moves.resume(standing, name, tokens.actor(standing, by, token, "resume"), _note(reason), now)
+            return plan_status(standing, standing.plan_named(name), now)
+
+    def roll_back(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
+        with self._turn("plan") as (_, standing, now):
+            moves.roll_back(standing, name, tokens.actor(standing, by, token, "stop"), _note(reason), now)
+            return plan_status(standing, standing.plan_named(name), now)
+
+    def pause_where_due(self, found: Sequence[Progress]) -> None:
+        from lender_ops.workflows.expansion import pause_where_due
+
+        if any(each.pause for each in found):
+            with self._turn("plan") as (_, standing, now):
+                pause_where_due(standing, found, now)
+
     def resolve_alerts(self, numbers: Iterable[int], note: str, by: str | None, token: str | None) -> None:
         with self._turn("alert") as (_, standing, now):
             who = tokens.actor(standing, by, token, "resolve an alert")
@@ -70,8 +115,29 @@ class Plans:
                     raise Refused(f"Alert {number} is not open. `lender-ops status` lists those that are.")
                 standing.note(tables.alerts, event="resolved", alert=number, by=who, message=_note(note), at=now)
 
-    def status(self) -> Status:
-        return status_of(self._standing(), self._workspace.at())
+    def status(self) -> FullStatus:
+        """Only a running expansion makes it read the book."""
+        found = FullStatus(**vars(status_of(self._standing(), self._workspace.at())))
+        if not any(plan.step and plan.state in ("active", "paused") for plan in found.plans):
+            return found
+        return replace(found, expansions=tuple(each for each in self._progress(self._today()) if each.check))
+
+    def memo(self, name: str, asked: date | None) -> Progress:
+        from lender_ops.workflows.expansion import with_memos
+
+        plan = self._standing().plan_named(name)
+        if not (found := [each for each in self._progress(asked or self._today()) if each.plan.name == plan.name]):
+            raise Refused(f"{plan.name} is not an expansion that was approved by that date.")
+        return with_memos(self._workspace, found)[0]
+
+    def _progress(self, asked: date) -> tuple[Progress, ...]:
+        from lender_ops.workflows.expansion import progress_of
+
+        with self._workspace.book(asked) as book:
+            return progress_of(book)
+
+    def _today(self) -> date:
+        return self._workspace.today(self._workspace.settings())
 
     def create_token(self, name: str, role: str) -> str:
         self._workspace.settings()
@@ -97,12 +163,12 @@ class Plans:
         with closing(self._workspace.desk(WAIT_FOR_WRITER_SECONDS)) as desk, desk.turn(kind) as (turn, standing):
             yield desk, standing, turn.now
 
-    def _priced(self, file: PlanFile, asked: date | None) -> tuple[Terms, "Brief"]:
+    def _priced(self, file: PlanFile, asked: date | None, **options: float) -> tuple[Terms, "Brief"]:
         from lender_ops.experiments.planner import priced
 
         workspace = self._workspace
-        with workspace.book(asked or workspace.today(workspace.settings())) as book:
-            return priced(file, book, min(workspace.at(), book.ends_at))
+        with workspace.book(asked or self._today()) as book:
+            return priced(file, book, min(workspace.at(), book.ends_at), **options)
 
     def _published(self, brief: "Brief", name: str) -> "Brief":
         from lender_ops.reporting.pages import render

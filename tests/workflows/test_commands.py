@@ -27,13 +27,15 @@ def test_the_demo_finds_what_it_planted_and_never_touches_a_real_ledger(tmp_path
     assert "overwrote 500 scores" in demo["undone"]
     assert demo["evidence"]["declined"]["support"] == "unidentified"
     assert {"income", "dti", "vintages"} <= {check["subject"] for check in demo["found"] if check["status"] == "fail"}
-    assert demo["status"]["plans"][1]["booked"] > 0
+    assert all(plan["booked"] > 0 for plan in demo["status"]["plans"][1:])
+    assert "ready for the next step" in Path(demo["memo"]).read_text("utf-8")
+    assert demo["replay"]["whole"]["estimate"]["support"] == "randomized"
     assert [alert["kind"] for alert in demo["status"]["alerts"]] == ["larger_booking"]
     assert demo["reconciliation"]["agreed"] > 400
     quiet, brief, latest = (Path(report).read_text("utf-8") for report in demo["reports"])
     assert "No check is failing" in quiet
     assert "segment broker" in latest
-    assert "stressed cost" in brief
+    assert "chance of a right verdict" in brief
 
 
 def test_the_demo_does_not_replace_a_users_folder(tmp_path):

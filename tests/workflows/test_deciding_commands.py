@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from typer.testing import CliRunner
 from lender_ops import Refused
 from lender_ops.cli.main import app
 from tests.decisions.helpers import PASSED, Bank, request
+from tests.experiments.helpers import earlier_test
 
 PLAN = """kind = "lottery"
 name = "spring"
@@ -114,3 +117,23 @@ def test_one_malformed_request_stops_the_batch_before_any_is_decided(bank, tmp_p
 def test_a_conflict_takes_its_own_line_and_the_rest_are_decided(bank, tmp_path):
     done = run(bank, "decide", lines(tmp_path / "a.jsonl", [request("A"), request("A", score=700), request("B")]))
     assert (done.exit_code, ["error" in json.loads(line) for line in done.stdout.splitlines()]) == (2, [0, 1, 0])
+
+
+def test_an_expansion_from_the_command_line(bank, tmp_path):
+    bank.import_data(earlier_test(0.02))
+    plan, command = tmp_path / "down.toml", ("-w", bank.folder, "--now", "2027-01-01T09:00")
+    plan.write_text(
+        re.search(
+            r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/expansion.md").read_text("utf-8"), re.DOTALL
+        )[1]
+    )
+    assert "pays already" in run(*command, "plan", plan)[1]
+    assert run(*command, "propose", plan, "--by", "analyst")[0] == run(*command, "approve", "down", "--by", "b")[0] == 0
+    assert "Ready for 50% of 650 to under 660" in run(*command, "status")[1]
+    assert run(*command, "advance", "down", "--by", "analyst")[0] == 2
+    assert run(*command, "advance", "down", "--by", "b", "--json")[1]["step"]["share"] == 0.5
+    assert run(*command, "resume", "down", "--by", "b")[0] == 2
+    assert "Step 1 of 6" in run(*command, "rollback", "down", "--by", "b", "--reason", "<b>now")[1]
+    assert "&lt;b&gt;now" in Path(run(*command, "memo", "down", "--json")[1]["memo"]).read_text("utf-8")
+    assert "Effective" in run(*command, "evidence", "--applicants", tmp_path / "pds.csv")[1]
+    assert "Hidden truth" in run(*command, "replay", plan, "--seeds", 2)[1]

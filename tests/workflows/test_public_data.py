@@ -28,6 +28,7 @@ def test_the_readmes_walk_through_works_as_written(public_data, tmp_path):
     done = subprocess.run(["bash", "-c", script], cwd=checkout, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "42,535 rows" in done.stdout
+    assert re.search(r"C1–G5 +randomized +[\d,]+ +21.6%", done.stdout)
     evidence = json.loads((checkout / "evidence.json").read_text())
     assert (evidence["approved"]["matured"], evidence["approved"]["bads"]) == (42_535, 6_431)
     assert [round(100 * band["bad_rate"], 1) for band in evidence["bands"]] == [6.0, 12.3, 17.2, 22.1, 26.0, 32.0, 33.8]

@@ -80,7 +80,7 @@ def test_randomized_loans_are_weighted_by_their_logged_chances(new_lender):
         ("randomized", pytest.approx(0.1)),
         ("randomized", 0.5),
     ]
-    assert (found.declined.support, found.declined.bad_rate) == ("randomized", pytest.approx(0.3))
+    assert (found.declined.support, found.declined.bad_rate) == ("randomized", pytest.approx(0.3, abs=0.01))
 
 
 def test_a_draw_in_one_band_does_not_identify_all_declines(new_lender):

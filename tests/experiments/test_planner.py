@@ -1,3 +1,4 @@
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,10 @@ from scipy import optimize
 from scipy.stats import norm
 
 from lender_ops import Unknown
+from lender_ops.decisions.plans import Hurdle
+from lender_ops.experiments.band_loans import credit_after_a_lottery
 from lender_ops.experiments.forecast import best_rates
+from lender_ops.experiments.step_rule import Matured, Rule, stress_margin
 from tests.decisions import programmes
 from tests.decisions.helpers import LOTTERY, SETTINGS, Bank
 from tests.helpers import applications, monthly_performance
@@ -105,3 +109,39 @@ def test_a_band_that_was_once_lent_to_is_priced_at_its_own_outcomes(bank):
     bad = np.where(table["applied_at"] < "2026-01-01", table.index % 5 == 0, np.nan)
     bank.import_data(table.assign(booked_at=table["applied_at"], bad=bad, amount=5_000))
     assert bank.plan(LOTTERY | {"steps": []}).forecast.assumed_bad_rate == pytest.approx(0.2, abs=0.03)
+
+
+def prospect(bank, **terms):
+    assume = {"applications_a_day": 60, "amount": 5_000, "take_up": 1, "bad_rate": 0.04}
+    plan = LOTTERY | {"worst_score": 650, "steps": [], "probability": 0.5, "assume": assume | terms.pop("assume", {})}
+    brief = bank.plan(plan | terms)
+    return brief.verdict, " ".join(brief.warnings)
+
+
+def test_the_budget_that_settles_a_band_does_so_four_times_in_five(bank):
+    budget, rng, nobody = prospect(bank)[0].to_settle, np.random.default_rng(5), np.zeros(10**4, bool)
+    margin = stress_margin(0.1, 0.01, 0.05)
+    hurdle = Hurdle(
+        break_even=0.1, stress_margin=margin, loan_size=1, loss_given_default=0.6, share_by_horizon=0.5,
+        assumed_bad_rate=None,
+    )  # fmt: skip
+    count, credit = round(budget.loans), credit_after_a_lottery(1)
+    loans = (
+        Matured(np.ones(count), rng.random(count) < 0.04, nobody[:count], np.zeros(count, int), ~nobody[:count], credit)
+        for _ in range(1_000)
+    )
+    assert np.mean([Rule(hurdle, 0.05).high(each)[0] < 0.1 for each in loans]) == pytest.approx(0.8, abs=0.06)
+    assert budget.principal == pytest.approx(5_000 * budget.loans)
+
+
+def test_a_small_budget_is_said_to_teach_nothing_and_a_large_one_is_worth_more(bank):
+    (small, warned), (large, quiet) = (prospect(bank, max_principal=cap) for cap in (100_000, 9_000_000))
+    assert ("next to nothing" in warned, small.verdict_on, "next to nothing" in quiet) == (True, None, False)
+    assert small.chance_right < 0.05 < 0.6 < large.chance_right
+    assert date(2028, 2, 1) < large.verdict_on < large.matured_on
+    whole_band = 60 * 365.25 * 5_000 * (0.15 - 0.04 / 0.5 * 0.75)
+    assert small.gain_a_year < 0.6 * whole_band < large.gain_a_year < whole_band
+
+
+def test_no_budget_settles_a_band_at_break_even(bank):
+    assert "too near" in prospect(bank, assume={"bad_rate": 0.09})[0].to_settle.reason

@@ -1,0 +1,90 @@
+"""`evidence`, with the files that it reads and writes."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeGuard
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from lender_ops.book.book import Book
+from lender_ops.book.columns import floats, places
+from lender_ops.errors import Refused
+from lender_ops.experiments.applicants import declined_applicants
+from lender_ops.experiments.assessor import Assessor
+from lender_ops.experiments.evidence import Evidence, evidence_map
+from lender_ops.experiments.what_if import Comparison, Rival
+from lender_ops.intake.problems import FORMULA_STARTS, inert
+from lender_ops.settings import Score
+
+_MOST_HIDDEN_ODDS = 100
+
+
+@dataclass(frozen=True)
+class Asked:
+    hidden_odds: float
+    applicants: Path | None
+    cutoff: float | str | None
+    scores: Any
+    higher_is: str | None
+    swaps: Path | None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.hidden_odds <= _MOST_HIDDEN_ODDS:
+            raise Refused(f"--hidden-odds must be from 1, for no hidden selection, to {_MOST_HIDDEN_ODDS}.")
+        if self.swaps and self.cutoff is None and self.scores is None:
+            raise Refused("--swaps needs another --cutoff, or other --scores, to compare with the policy.")
+        if self.higher_is and self.scores is None:
+            raise Refused("--higher-is describes the file in --scores, and there is none.")
+        for path in filter(None, (self.applicants, self.swaps)):
+            if path.suffix.lower() != ".csv" or not path.parent.is_dir() or path.is_dir():
+                raise Refused(f"{path} must be a .csv file in a folder that exists.")
+        named = [Path(each).resolve() for each in (self.applicants, self.swaps, self.scores) if _is_path(each)]
+        if len(set(named)) < len(named):
+            raise Refused("--applicants, --swaps and --scores each need a file of their own.")
+
+    def evidence(self, book: Book) -> Evidence:
+        assessor = Assessor(book, self.hidden_odds)
+        comparison = None if self.cutoff is None and self.scores is None else Comparison(assessor, self._rival(book))
+        found = replace(evidence_map(assessor), what_if=comparison.result() if comparison else None)
+        files = [_written(declined_applicants(assessor), self.applicants)] if self.applicants else []
+        if comparison and self.swaps:
+            moved = comparison.before != comparison.after
+            ids, swap = book.applications.ids.filter(moved), np.where(comparison.after[moved], "in", "out")
+            files.append(_written(pa.table({"application_id": ids, "swap": swap}), self.swaps))
+        return replace(found, files=tuple(files))
+
+    def _rival(self, book: Book) -> Rival:
+        if self.scores is None:
+            if book.score is None:
+                raise Refused("--cutoff needs a [score] table in lender-ops.toml, or other --scores.")
+            return Rival(book.score.with_cutoff(self.cutoff or 0))
+        from lender_ops.intake.scores import read_scores
+
+        ids, values, is_pd = read_scores(Path(self.scores) if _is_path(self.scores) else self.scores, book.day)
+        if not is_pd and not self.higher_is:
+            raise Refused("Say which way the other score runs, with --higher-is safer or --higher-is riskier.")
+        score = Score.check({"higher_is": self.higher_is or "riskier"}, "--higher-is")
+        score = score if self.cutoff is None else score.with_cutoff(self.cutoff)
+        safety = np.full(len(book.applications) + 1, np.nan)
+        safety[places(ids, book.applications.ids)] = floats(values) * score.safety(1.0)
+        return Rival(score, safety[:-1])
+
+
+def _is_path(given: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(given, str | os.PathLike)
+
+
+def _written(table: pa.Table, path: Path) -> str:
+    ids = table["application_id"].combine_chunks()
+    risky = pc.is_in(pc.utf8_slice_codeunits(ids, 0, 1), pa.array(list(FORMULA_STARTS)))
+    ids = pc.replace_with_mask(ids, risky, pa.array(map(inert, ids.filter(risky).to_pylist()), ids.type))
+    try:
+        path.touch(mode=0o600)
+        csv.write_csv(table.set_column(0, "application_id", ids), path)
+    except OSError as error:
+        raise Refused(f"{path} cannot be written: {error.strerror or error}.") from error
+    return str(path.resolve())
