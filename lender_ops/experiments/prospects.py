@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from lender_ops.book.book import Book
+from lender_ops.book.calendar import month_of
 from lender_ops.experiments.brief import Budget, Prospect
 from lender_ops.experiments.demand import Demand
 from lender_ops.experiments.step_rule import Rule
@@ -52,7 +53,9 @@ class Prospects:
         truth = special.expit(special.logit(guess) + DOUBT * _NORMAL)
         correlation = self._book.settings.monitoring.default_correlation
         pays, loses = self._chances(truth, np.array(max(buying.held + buying.loans, 1) / buying.swing), correlation)
-        good = truth < hurdle.break_even
+        lasts = buying.loans / buying.loans_a_day
+        too_brief = bool(np.ptp(month_of([buying.first_day, buying.first_day + lasts - 1])) + 1 < buying.vintages)
+        pays, good = pays * (not too_brief), truth < hurdle.break_even
         right, wrong = (float(np.where(good, a, b).mean()) for a, b in ((pays, loses), (loses, pays)))
         a_year = self._rule.profit(truth) * self._a_day * 365.25 * self._amount / self._book.settings.minor_units
         more = self._rule.loans_for_a_verdict(self._sizes, np.array([guess]))[0] * buying.swing - buying.held
@@ -63,8 +66,8 @@ class Prospects:
             assumed_bad_rate=guess,
             break_even=hurdle.break_even,
             stress_margin=hurdle.stress_margin,
-            verdict_on=date_of(matures + days) if more <= buying.loans else None,
-            matured_on=date_of(matures + buying.loans / buying.loans_a_day),
+            verdict_on=date_of(matures + days) if more <= buying.loans and not too_brief else None,
+            matured_on=date_of(matures + max(lasts, 0)),
             chance_right=right,
             chance_wrong=wrong,
             teaches_nothing=right < _LEAST_CHANCE,

@@ -113,7 +113,7 @@ def test_a_band_that_was_once_lent_to_is_priced_at_its_own_outcomes(bank):
 
 def prospect(bank, **terms):
     assume = {"applications_a_day": 60, "amount": 5_000, "take_up": 1, "bad_rate": 0.04}
-    plan = LOTTERY | {"worst_score": 650, "steps": [], "probability": 0.5, "assume": assume | terms.pop("assume", {})}
+    plan = LOTTERY | {"worst_score": 650, "steps": [], "probability": 0.2, "assume": assume | terms.pop("assume", {})}
     brief = bank.plan(plan | terms)
     return brief.verdict, " ".join(brief.warnings)
 
@@ -145,3 +145,7 @@ def test_a_small_budget_is_said_to_teach_nothing_and_a_large_one_is_worth_more(b
 
 def test_no_budget_settles_a_band_at_break_even(bank):
     assert "too near" in prospect(bank, assume={"bad_rate": 0.09})[0].to_settle.reason
+
+
+def test_loans_from_too_few_months_give_no_verdict(bank):
+    assert prospect(bank, max_principal=9_000_000, probability=0.9)[0].verdict_on is None

@@ -121,19 +121,23 @@ def test_a_conflict_takes_its_own_line_and_the_rest_are_decided(bank, tmp_path):
 
 def test_an_expansion_from_the_command_line(bank, tmp_path):
     bank.import_data(earlier_test(0.02))
-    plan, command = tmp_path / "down.toml", ("-w", bank.folder, "--now", "2027-01-01T09:00")
+    plan = tmp_path / "down.toml"
     plan.write_text(
         re.search(
             r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/expansion.md").read_text("utf-8"), re.DOTALL
         )[1]
     )
-    assert "pays already" in run(*command, "plan", plan)[1]
-    assert run(*command, "propose", plan, "--by", "analyst")[0] == run(*command, "approve", "down", "--by", "b")[0] == 0
-    assert "Ready for 50% of 650 to under 660" in run(*command, "status")[1]
-    assert run(*command, "advance", "down", "--by", "analyst")[0] == 2
-    assert run(*command, "advance", "down", "--by", "b", "--json")[1]["step"]["share"] == 0.5
-    assert run(*command, "resume", "down", "--by", "b")[0] == 2
-    assert "Step 1 of 6" in run(*command, "rollback", "down", "--by", "b", "--reason", "<b>now")[1]
-    assert "&lt;b&gt;now" in Path(run(*command, "memo", "down", "--json")[1]["memo"]).read_text("utf-8")
-    assert "Effective" in run(*command, "evidence", "--applicants", tmp_path / "pds.csv")[1]
-    assert "Hidden truth" in run(*command, "replay", plan, "--seeds", 2)[1]
+    assert "pays already" in run(bank, "plan", plan).output
+    assert (
+        run(bank, "propose", plan, "--by", "analyst").exit_code
+        == run(bank, "approve", "down", "--by", "b").exit_code
+        == 0
+    )
+    assert "Ready for 50% of 650 to under 660" in run(bank, "status").output
+    assert run(bank, "advance", "down", "--by", "analyst").exit_code == 2
+    assert json.loads(run(bank, "advance", "down", "--by", "b", "--json").stdout)["step"]["share"] == 0.5
+    assert run(bank, "resume", "down", "--by", "b").exit_code == 2
+    assert "Step 1 of 6" in run(bank, "rollback", "down", "--by", "b", "--reason", "<b>now").output
+    assert "&lt;b&gt;now" in Path(json.loads(run(bank, "memo", "down", "--json").stdout)["memo"]).read_text("utf-8")
+    assert "Effective" in run(bank, "evidence", "--applicants", tmp_path / "pds.csv").output
+    assert "Hidden truth" in run(bank, "replay", plan, "--seeds", 2).output
