@@ -7,8 +7,10 @@ from itertools import combinations, count
 from pathlib import Path
 
 import numpy as np
+from scipy import special
 
 from lender_ops.decisions.plans import read_plan
+from lender_ops.experiments import step_rule
 from lender_ops.experiments.band_loans import credit_for
 from lender_ops.experiments.replay import Replay
 from lender_ops.moments import DAY
@@ -50,7 +52,20 @@ def cherry_picked(world, seed, honest):
     return programmes.month_of_advance(loans[chosen], earlier=earlier[chosen] & honest, credit=credit)
 
 
-def through_the_book(world, seed):
+def far_from_the_defaults(break_even, loans_a_month, log_sd, runs, seed):
+    """The share wrongly advanced over five years of matured loans, with 1% correlation and two looks a week."""
+    rng, count = np.random.default_rng(seed), 60 * loans_a_month
+    margin = step_rule.stress_margin(break_even, 0.01, 0.05, np.exp(-(log_sd**2)))
+    terms = {"break_even": break_even, "stress_margin": margin, "loan_size": np.exp(1.5 * log_sd**2)}
+    rule, nobody = step_rule.Rule(programmes.rule().hurdle.model_copy(update=terms), 0.05), np.zeros(count, bool)
+    for economy in special.ndtri((np.arange(runs) + rng.random(runs)) / runs):
+        bad = rng.random(count) < special.ndtr((special.ndtri(break_even) + 0.1 * economy) / np.sqrt(0.99))
+        loans = step_rule.Matured(rng.lognormal(0, log_sd, count), bad, nobody, np.arange(count) * 520 // count, nobody)
+        ready = rule.high(loans)[17:] < break_even
+        yield 14 + ready.argmax() * 60 / 520 if ready.any() else np.inf
+
+
+def through_the_book(world, seed, move="completed"):
     """A real import and a replay, with a look each month. The share of bads by the horizon is the true one."""
     tape = programmes.as_a_tape(world, seed)
     margin = 0.7 * 0.15 / (world.share_by_horizon - 0.15)
@@ -62,7 +77,7 @@ def through_the_book(world, seed):
         bank.import_data(tape)
         with bank.workspace.book(None) as book:
             rerun, _ = Replay(book, read_plan(LADDER), book.score).run(seed)
-    at = rerun.lottery.plan.completed_at
+    at = next((each.at for each in rerun.lottery.ladder.events if each.move == move), None)
     return (at - rerun.lottery.plan.begins_at) / DAY / programmes.MONTH if at else np.inf
 
 
@@ -86,6 +101,9 @@ def main():
     print("Advanced, at break-even")
     for name, world in AT_BREAK_EVEN.items():
         report(name, [programmes.month_of_advance(world.loans(seed)) for seed in seeds(1 if world.correlation else 5)])
+    for case in ((0.15, 100, 0.8), (0.15, 100, 0), (0.1, 200, 0.4), (0.05, 300, 0), (0.3, 50, 0), (0.3, 50, 0.8)):
+        months = list(far_from_the_defaults(*case, options.runs, next(firsts)))
+        report("five years: {:.0%}, {} a month, log-SD {}".format(*case), months)
     world = World(loans_a_month=400)
     report("the best-looking band of a lottery", [cherry_picked(world, seed, True) for seed in seeds(5)])
     report("the same, if choosing were ignored", [cherry_picked(world, seed, False) for seed in seeds(5)])
@@ -99,6 +117,8 @@ def main():
     print("Paused")
     for name, world in {
         "30%": World(0.3),
+        "30%, late defaults": World(0.3, timing=2.5),
+        "30%, larger loans riskier": World(0.3, larger_are_riskier=0.6),
         "22%": World(0.22),
         "15%": World(),
         "9%": World(0.09),
@@ -107,6 +127,8 @@ def main():
         "9%, half of its defaults by month 4": World(0.09, timing=0.33),
     }.items():
         report(name, [programmes.month_of_pause(world.loans(seed)) for seed in seeds(5)])
+    for name, world in (("30%", World(0.3)), ("9%, half by month 5", World(0.09, timing=0.5))):
+        report(f"{name}, through the book", [through_the_book(world, seed, "paused") for seed in seeds(50)])
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from lender_ops.book.draws import Draws
 from lender_ops.ledger import merging
 from lender_ops.ledger.columns import NO_KNOCKOUT
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, DECISION
+from lender_ops.ledger.tables import LINE_BITS
 from lender_ops.ledger.view import View
 from lender_ops.stats import Floats, Ints, Mask
 
@@ -111,9 +112,12 @@ def read_applications(
     encoded = every_id.combine_chunks().dictionary_encode()
     ids = encoded.dictionary
     owners = np.split(encoded.indices.to_numpy().astype(np.int64), np.cumsum([len(stated), len(decided)]))
+    in_order = zip(parts, owners, strict=True)
+    if len(logged_draws):  # a later tape's refreshed scores must not move a drawn loan, least of all a bad one
+        order = np.argsort(_was_logged(stated, owners[0], logged_draws, ids), kind="stable")
+        in_order = zip((stated.take(order), *parts[1:]), (owners[0][order], *owners[1:]), strict=True)
     merged = [
-        merging.latest_of_each(part.drop_columns(["id", "application_id"]), owner, len(ids))
-        for part, owner in zip(parts, owners, strict=True)
+        merging.latest_of_each(part.drop_columns(["id", "application_id"]), owner, len(ids)) for part, owner in in_order
     ]
     facts = pa.table({name: part[name] for part in merged for name in part.column_names})
     serviced_owner = places(serviced_ids, ids)
@@ -170,6 +174,13 @@ def read_applications(
         statement_owner=kept_place[owners[0]],
     )
     return applications, kept_place[serviced_owner]
+
+
+def _was_logged(stated: pa.Table, owner: Ints, logged_draws: pa.Table, ids: pa.Array) -> Mask:
+    """Which statements were written together with their application's draw."""
+    batch = np.full(len(ids) + 1, -1)
+    batch[places(logged_draws["application_id"], ids)] = logged_draws["id"].to_numpy() >> LINE_BITS
+    return np.asarray(stated["id"].to_numpy() >> LINE_BITS == batch[owner])
 
 
 def is_another(versions: pa.ChunkedArray, version: str | None) -> Mask:

@@ -24,10 +24,14 @@ class Regime:
     @classmethod
     def of(cls, applications: Applications, spells: pa.Table, day: int) -> "Regime":
         pricing = in_force(applications.pricing_version, applications.day)
-        servicing, serviced_otherwise = _servicing(applications, spells, day)
+        month = np.nan_to_num(month_of(applications.day), nan=-1)
+        priced_otherwise = is_another(applications.pricing_version, pricing)
+        if priced_otherwise.any():
+            priced_otherwise = month <= _last_mostly_other(month, priced_otherwise)
+        servicing, serviced_otherwise = _servicing(applications, spells, day, month)
         others = {
             "score model": is_another(applications.score_version, applications.version_in_force),
-            "pricing": is_another(applications.pricing_version, pricing),
+            "pricing": priced_otherwise,
             "servicing policy": serviced_otherwise,
         }
         return cls(pricing, servicing, others)
@@ -38,8 +42,7 @@ class Regime:
         return tuple(name for name, other in self.under_another.items() if np.count_nonzero(other & loans) > most)
 
 
-def _servicing(applications: Applications, spells: pa.Table, day: int) -> tuple[str | None, Mask]:
-    """Whole vintages are judged by their commonest policy. Loan by loan, a hardship plan would single out the bads."""
+def _servicing(applications: Applications, spells: pa.Table, day: int, month: Floats) -> tuple[str | None, Mask]:
     owner, since = places(spells["application_id"], applications.ids), floats(spells["servicing_from"])
     stated = np.flatnonzero((owner >= 0) & ~(since > day) & spells["servicing_policy"].is_valid().to_numpy())
     if not len(stated):
@@ -49,12 +52,12 @@ def _servicing(applications: Applications, spells: pa.Table, day: int) -> tuple[
     policy = encoded.indices.to_numpy().astype(np.int64)
     loans, first = np.unique(owner[stated], return_index=True)
     latest = policy[np.append(first[1:], len(policy)) - 1]
-    month = np.nan_to_num(month_of(np.fmax(applications.booked_day, applications.day)), nan=-1)
     newest = np.sort(month[loans])[-min(_LATEST_LOANS, len(loans))]
     now = int(np.bincount(latest[month[loans] >= newest]).argmax())
     return encoded.dictionary[now].as_py(), month <= _last_mostly_other(month[loans], policy[first] != now)
 
 
 def _last_mostly_other(month: Floats, is_other: Mask) -> float:
+    """Whole months are judged together. Loan by loan, a hardship plan or workout price would single out the bads."""
     months, vintage = np.unique(month, return_inverse=True)
     return last_day(months[np.bincount(vintage, is_other) > np.bincount(vintage) / 2])

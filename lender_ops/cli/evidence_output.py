@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from lender_ops.cli.expansion_output import ExpansionOutput
 from lender_ops.cli.terminal import percent, some, span
-from lender_ops.experiments.groups import Group, Money
+from lender_ops.experiments.groups import OBSERVED, Group, Money
 from lender_ops.results import Estimate, Unknown
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class EvidenceOutput(ExpansionOutput):
             for g in groups
         )  # fmt: skip
         self._table(["Band", "Support", ">Applications", ">Matured", ">Bads", ">Bad rate", ">Low", ">High"], rows)
-        notes = [(g.band, g.note) for g in groups if g.support != "observed"]
+        notes = [(g.band, g.note) for g in groups if g.note != OBSERVED]
         notes += [(g.band, f"Stale: the {' and the '.join(g.stale)} changed since.") for g in groups if g.stale]
         notes += [(g.band, f"No profit: {g.money.reason}.") for g in groups if isinstance(g.money, Unknown)]
         for note in dict.fromkeys(note for _, note in notes):
@@ -136,6 +136,8 @@ class EvidenceOutput(ExpansionOutput):
             for g in (*found.bands, found.whole)[: len(found.bands) if found.expansion and found.bands else None]
         )
         self._table(["Band", "Support", ">Matured", ">Hidden truth", ">Our estimate", ">Low", ">High"], rows)
+        groups = (each.estimate for each in found.bands or [found.whole])
+        self._say(*(f"{group.band}. {group.note}" for group in groups if not group.is_identified))
         self._table(
             [f"Shortcuts for {found.whole.estimate.band}", ">Bad rate", ">Points off"],
             ([each.name, percent(each.bad_rate), f"{100 * each.error:+.1f}"] for each in found.shortcuts),
@@ -144,7 +146,8 @@ class EvidenceOutput(ExpansionOutput):
         if found.expansion:
             self._progress(found.expansion)
             truths = ", ".join(map(percent, found.true_bad_rates_by_money))
-            self._say(f"In truth, the share of money that went bad in each opened band was: {truths}.")
+            if found.whole.truth is not None:
+                self._say(f"In truth, the share of money that went bad in each opened band was: {truths}.")
         if sweep := found.sweep:
             error = "" if sweep.rmse is None else f" Its RMSE was {100 * sweep.rmse:.2f} points."
             self._say(f"Over {sweep.seeds:,} seeds, the 95% interval held the truth in {sweep.coverage:.1%}.{error}")

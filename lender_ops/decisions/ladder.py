@@ -28,6 +28,8 @@ class Ladder:
     asked_to_resume_by: str | None = None
     resumed_at: dict[int, int] = field(default_factory=dict)
     """For each band. Two people have accepted its loans up to then, so only later ones can pause it again."""
+    accepted_losses: set[int] = field(default_factory=set)
+    """The bands that have been paused because their matured loans lose money. Any resuming has accepted that."""
     lost_at_resume: int = 0
     events: list[Event] = field(default_factory=list)
 
@@ -48,19 +50,20 @@ class Ladder:
     def is_paused(self, band: int) -> bool:
         return self.paused_from is not None and band >= self.paused_from
 
-    def apply(self, move: Move, at: int, by: str | None, note: str | None, detail: dict[str, int]) -> None:
+    def apply(self, move: Move, at: int, by: str | None, note: str | None, detail: dict[str, float]) -> None:
         match move:
             case "advanced":
                 self.step += 1
             case "rolled back":
                 self.step -= 1
             case "paused":
-                self.paused_from, self.pause_reason, self.asked_to_resume_by = detail["band"], note, None
+                self.paused_from, self.pause_reason, self.asked_to_resume_by = int(detail["band"]), note, None
+                self.accepted_losses |= {self.paused_from} if detail.get("loses") else set()
             case "asked to resume":
                 self.asked_to_resume_by = by
             case "resumed":
                 if self.paused_from is not None and not detail.get("lost"):
                     self.resumed_at[self.paused_from] = at
-                self.lost_at_resume = detail.get("lost") or self.lost_at_resume
+                self.lost_at_resume = int(detail.get("lost", 0)) or self.lost_at_resume
                 self.paused_from = self.pause_reason = self.asked_to_resume_by = None
         self.events.append(Event(move, at, by, note, self.step))

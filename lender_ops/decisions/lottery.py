@@ -57,7 +57,14 @@ class Lottery:
         return (self.rates.floors[self.ladder.band] if self.ladder else self.floor) <= safety < self.top
 
     def covers(self, safety: float, policy: Policy) -> bool:
-        return self.draws_from(safety) and self.plan.terms.score.has_the_scale_of(policy.score)
+        return self.draws_from(safety) and self.runs_under(policy)
+
+    def runs_under(self, policy: Policy) -> bool:
+        """An expansion lends nothing while the policy declines scores that are better than its own."""
+        score = policy.score
+        if not self.plan.terms.score.has_the_scale_of(score):
+            return False
+        return not self.ladder or score.cutoff is None or score.safety(score.cutoff) <= self.top
 
     def is_paused_at(self, safety: float) -> bool:
         return self.ladder is not None and self.ladder.is_paused(self.band(safety))

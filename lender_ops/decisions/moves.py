@@ -30,10 +30,10 @@ def refuse_the_proposer(lottery: Lottery, by: str) -> None:
         raise Refused(f"{by} proposed {lottery.plan.name}, so someone else must advance it.")
 
 
-def advance(standing: Standing, name: str, by: str, grounds: str, now: int) -> None:
+def advance(standing: Standing, name: str, by: str, grounds: str, ceiling: float, now: int) -> None:
     lottery, ladder = running(standing, name, now)
     refuse_the_proposer(lottery, by)
-    _note(standing, lottery, "completed" if ladder.is_at_the_top else "advanced", by, grounds, now)
+    _note(standing, lottery, "completed" if ladder.is_at_the_top else "advanced", by, grounds, now, ceiling=ceiling)
 
 
 def roll_back(standing: Standing, name: str, by: str, reason: str | None, now: int) -> None:
@@ -43,10 +43,10 @@ def roll_back(standing: Standing, name: str, by: str, reason: str | None, now: i
     _note(standing, lottery, "rolled back", by, reason, now)
 
 
-def pause(standing: Standing, lottery: Lottery, band: int, reason: str, now: int) -> None:
+def pause(standing: Standing, lottery: Lottery, band: int, reason: str, now: int, *, loses: bool = False) -> None:
     assert lottery.ladder
     if lottery.plan.state(now) == "active" and not lottery.ladder.is_paused(band):
-        _note(standing, lottery, "paused", None, reason, now, band=band)
+        _note(standing, lottery, "paused", None, reason, now, band=band, loses=loses)
 
 
 def resume(standing: Standing, name: str, by: str, reason: str | None, now: int) -> None:
@@ -64,7 +64,7 @@ def resume(standing: Standing, name: str, by: str, reason: str | None, now: int)
 
 
 def _note(
-    standing: Standing, lottery: Lottery, move: Move, by: str | None, note: str | None, now: int, **detail: int
+    standing: Standing, lottery: Lottery, move: Move, by: str | None, note: str | None, now: int, **detail: float
 ) -> None:
     terms = json.dumps(detail)
     standing.note(tables.plan_events, event=move, plan=lottery.plan.name, by=by, at=now, note=note, terms=terms)

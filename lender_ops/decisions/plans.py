@@ -175,6 +175,8 @@ class Judging(Document):
     """The share of the horizon's bads that have come, at even steps from booking to the horizon."""
     pricing_version: str | None
     servicing_policy: str | None
+    first_verdict_on: date | None = None
+    """As the planner expected it."""
 
 
 class Terms(Document):

@@ -123,7 +123,7 @@ def stop_past_a_limit(
     if budget.lost >= lottery.stop_loss > lost_before:
         reason = f"Charge-offs of {money(budget.lost)} have reached the stop-loss."
         if lottery.ladder and not lottery.plan.completed_at:
-            standing.alert("stop_loss", lottery.plan.name, None, f"{reason} The plan is paused.", now)
+            standing.alert("stop_loss", lottery.plan.name, None, f"{reason} That paused the plan.", now)
             moves.pause(standing, lottery, 0, reason, now)
         elif not lottery.ladder:
             found["stop_loss"] = reason

@@ -117,11 +117,10 @@ class Standing:
                 each.stopped_by, each.stopped_at, each.stop_reason = event["by"], event["at"], event["note"]
         elif plan and event["event"] != "approved":
             if (lottery := self.lotteries.get(plan.name)) and lottery.ladder:
-                lottery.ladder.apply(
-                    event["event"], event["at"], event["by"], event["note"], json.loads(event["terms"])
-                )
+                detail = json.loads(event["terms"])
+                lottery.ladder.apply(event["event"], event["at"], event["by"], event["note"], detail)
                 if event["event"] == "completed":
-                    self._become_the_policy(lottery, event["at"])
+                    self._become_the_policy(lottery, event["at"], detail["ceiling"])
         elif plan:
             plan.approved_by, plan.approved_at = event["by"], event["at"]
             plan.legal_reference = event["note"] or plan.legal_reference
@@ -132,14 +131,14 @@ class Standing:
             else:
                 self.lotteries[plan.name] = Lottery(plan)
 
-    def _become_the_policy(self, lottery: Lottery, at: int) -> None:
+    def _become_the_policy(self, lottery: Lottery, at: int, max_amount: float) -> None:
         plan, before = lottery.plan, self.policy(at, binding=True)
         assert lottery.ladder and before
         cutoff, terms = lottery.ladder.file.cutoffs[-1], plan.terms
         score = terms.score.model_copy(update={"cutoff": cutoff})
         file = PolicyFile(kind="policy", name=plan.name, cutoff=cutoff)
         lasting = Terms(file=file, settings=terms.settings, score=score, score_version=terms.score_version)
-        ceiling = Ceiling(lottery.top, lottery.file.max_amount, lottery.file.max_pd, terms.score_version)
+        ceiling = Ceiling(lottery.top, max_amount, lottery.file.max_pd, terms.score_version)
         policy = Policy(str(len(self.policies) + 2), score, before.model, ceilings=(*before.ceilings, ceiling))
         self.policies.append((replace(plan, terms=lasting, approved_at=at), policy))
         plan.completed_at = at

@@ -119,7 +119,7 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
     if plan.terms.judging and (hurdles := plan.terms.judging.hurdles):
         terms["break_even"] = [round(hurdle.break_even, 6) for hurdle in hurdles]
         terms["stress_margin"] = [round(hurdle.stress_margin, 6) for hurdle in hurdles]
-    if state == "active" and any(p is plan and policy is not standing.policy(now) for p, policy in standing.policies):
+    if state == "active" and any(p is plan and its is not standing.policy(now) for p, its in standing.policies):
         state = "replaced"
     found = PlanStatus(
         file.name, file.kind, state, file.starts, file.ends, plan.digest, terms, plan.proposed_by, plan.approved_by,
@@ -128,6 +128,8 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
     if (lottery := standing.lotteries.get(plan.name)) is None:
         return found
     budget, units = lottery.budget, plan.terms.settings.minor_units
+    policy = standing.policy(now)
+    is_binding = policy is not None and not policy.observe_only and lottery.runs_under(policy)
     if ladder := lottery.ladder:
         step = StepStatus(
             ladder.step + 1, len(ladder.file.cutoffs) * len(ladder.file.shares),
@@ -143,7 +145,7 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
         charged_off=budget.lost / units,
         offers=len(budget.by_draw),
         loans=sum(offer.state == "booked" for offer in budget.offers.values()),
-        draw_open=state == "active" and lottery.is_open and standing.policy(now) == standing.policy(now, binding=True),
+        draw_open=state == "active" and lottery.is_open and is_binding,
     )
 
 

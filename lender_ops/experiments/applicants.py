@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from lender_ops.book.columns import greatest, last_day, least
+from lender_ops.book.columns import last_day
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.risk_model import Recalibration
-from lender_ops.experiments.trials import FEWEST_FOR_A_MODEL, LEAST_OVERLAP, reached
+from lender_ops.experiments.trials import FEWEST_FOR_A_MODEL, LEAST_OVERLAP, hand_picking, in_the_dates_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Mask
 
@@ -14,10 +14,10 @@ from lender_ops.stats import Mask
 def declined_applicants(assessor: Assessor) -> pa.Table:
     book, declined = assessor.book, assessor.book.sides[1]
     pd, supported = np.zeros((3, len(declined))), _supported(assessor)
-    if supported.any():
+    if supported.any() and (assessor.trials.bought & supported).sum() >= FEWEST_FOR_A_MODEL:
         trials = assessor.trials
         pd = Recalibration(assessor.model, supported, trials.bought & supported, trials.bad).best().round(6)
-    known = supported[declined]
+    known = pd[2, declined] > 0
     return pa.table(
         {
             "application_id": book.applications.ids.filter(declined),
@@ -37,11 +37,15 @@ def _supported(assessor: Assessor) -> Mask:
     trial, sample = assessor.trials.of(declined)
     if not (trial and trial.bad_rate and sample) or trial.matured < FEWEST_FOR_A_MODEL:
         return declined & False
-    entered, band, safety, bands = sample.entered, book.band, applications.safety, len(book.bands.labels) + 1
-    worst, best = (extreme(band[entered], safety[entered], bands)[band] for extreme in (least, greatest))
-    alike = (safety >= worst) & (safety <= best) if assessor.model.is_scored else trial.overlap >= LEAST_OVERLAP
-    for values in (applications.amount, applications.pd):
-        alike = alike & ~(values > last_day(values[entered]))
-    # Someone whom a draw gave only a tiny chance may differ in a way that we cannot see.
-    unreached = applications.in_a_draw & ~reached(book, applications.in_a_draw, sample.counted)
-    return np.asarray(entered | (declined & alike & ~applications.knocked_out & ~unreached))
+    entered, safety, supported = sample.entered, applications.safety, declined & False
+    for place in np.unique(book.band[entered]):
+        here = entered & (book.band == place)
+        alike = declined & (book.band == place) & ~applications.knocked_out
+        alike &= ~(safety < safety[here].min()) & ~(safety > safety[here].max())
+        for values in (applications.amount, applications.pd):
+            alike &= ~(values > last_day(values[entered]))
+        if not hand_picking(book, here):
+            # Someone who had no fair chance on the draw's own dates may differ in a way that we cannot see.
+            left_out = alike & ~here & in_the_dates_of(book, here) & ~book.passed_over
+            supported |= here | (alike & (here.sum() >= LEAST_OVERLAP * (here | left_out).sum()))
+    return supported

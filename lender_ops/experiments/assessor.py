@@ -7,14 +7,15 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.book.outcomes import Outcomes, widened
-from lender_ops.experiments.groups import Group, Trial
+from lender_ops.experiments.groups import OBSERVED, Group, Trial
 from lender_ops.experiments.money import Worth, money_of
 from lender_ops.experiments.risk_model import RiskModel
-from lender_ops.experiments.trials import LEAST_OVERLAP, Sample, Trials
+from lender_ops.experiments.trials import LEAST_OVERLAP, Sample, Trials, hand_picking
 from lender_ops.experiments.unfunded import elsewhere, sensitivity
 from lender_ops.results import Estimate, Unknown
 from lender_ops.stats import Mask
 from lender_ops.stats.shares import Share
+from lender_ops.stats.weighting import weighted_bads
 
 HIDDEN_ODDS = 2.0
 
@@ -65,20 +66,22 @@ class Assessor:
 
         def by_money(worth: Worth) -> Estimate:
             """It takes on whatever sold, untracked and undated loans added to the interval by count."""
-            plain, found = Share(float(bad.sum()), len(bad)).estimate(), Share.weighted(bad, worth.lent).estimate()
+            plain, found = Share(float(bad.sum()), len(bad)).estimate(), weighted_bads(bad, worth.lent).estimate()
             low, high = found.low + min(rate.low - plain.low, 0), found.high + max(rate.high - plain.high, 0)
             return Estimate(min(max(found.value + rate.value - plain.value, low, 0), high), max(low, 0), min(high, 1))
 
-        note = (
-            "Speaks for applicants whom the policy approved and who took the loan, in the vintages that have matured."
-        )
+        note = OBSERVED
+        if (share := approved.sum() / (among & ~book.applications.knocked_out | approved).sum()) < LEAST_OVERLAP:
+            note = f"The rate speaks only for the {share:.0%} of them whom the policy approved, and not for the rest."
         group = replace(group, money=money_of(book, counted, counted, 1.0, by_money))
         return replace(group, support="observed", bad_rate=rate.value, low=rate.low, high=rate.high, note=note)
 
     def not_approved(self, label: str, among: Mask, *, may_be_selected: bool = True) -> Group:
         group = self.best_supported(label, among, may_be_selected)
         if not group.is_identified:
-            group = replace(group, sensitivity=sensitivity(self.book, self.model, among, self._hidden_odds))
+            guess = sensitivity(self.book, self.model, among, self._hidden_odds)
+            is_refuted = guess and (guess.high < group.low or guess.low > group.high)
+            group = replace(group, sensitivity=None if is_refuted else guess)
         return replace(group, elsewhere=elsewhere(self.book, among))
 
     def best_supported(self, label: str, among: Mask, may_be_selected: bool = True) -> Group:
@@ -89,7 +92,10 @@ class Assessor:
             return _unidentified(group, self.outcomes.reason if group.loans else "nobody here was funded")
         trial, sample = self.trials.of(among)
         if trial and sample:
-            return self._randomized(self._counted(label, among, self.book.applications.randomized), trial, sample)
+            group = self._randomized(self._counted(label, among, self.book.applications.randomized), trial, sample)
+            if group.support == "selected" and not may_be_selected:
+                return replace(group, support="unidentified", bad_rate=None)
+            return group
         group, rate = replace(group, trial=trial), self.outcomes.bad_rate(among[self.book.loans])
         if isinstance(rate, Unknown):
             return _unidentified(group, rate.reason if group.loans else "nobody here was funded")
@@ -106,6 +112,12 @@ class Assessor:
         if rate is None:
             reason = f"{lost:,} of the randomly approved loans were sold or have no outcome on record"
             return _unidentified(replace(group, trial=trial), reason)
+        if picking := hand_picking(self.book, sample.entered):
+            bounds = widened(rate, trial.overlap * min(trial.matured / float(sample.entrants.probability.sum()), 1))
+            note = f"Its loans were in effect hand-picked: {picking}."
+            return replace(
+                group, support="selected", bad_rate=rate.value, low=bounds.low, high=bounds.high, note=note, trial=trial
+            )
         in_sight = trial.matured / (trial.matured + lost)
         bounds = widened(rate, trial.overlap * in_sight)
         group = replace(group, trial=trial, low=float(bounds.low), high=float(bounds.high))
@@ -124,8 +136,8 @@ class Assessor:
         dates = f" from {trial.first} to {trial.last}" if trial.first else ""
         size = f" up to {self.book.settings.currency} {trial.largest_amount:,.0f}" if trial.largest_amount else ""
         note = (
-            f"Speaks for the {trial.covered:.0%} of them who were in a draw{dates} and, of those, for people who take "
-            f"a loan{size} on these terms."
+            f"Speaks for those in a draw{dates} ({trial.covered:.0%} of applicants then) and, of those, "
+            f"for people who take a loan{size} on these terms."
         )
         return replace(group, support="randomized", bad_rate=rate.value, note=note, money=money)
 

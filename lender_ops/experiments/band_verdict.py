@@ -29,11 +29,12 @@ class BandJudge:
         assert isinstance(terms.file, ExpansionFile) and terms.judging and terms.judging.hurdles and terms.rates
         self._book, self._outcomes, self._file, self._timing = book, outcomes, terms.file, terms.judging.timing
         edges = terms.rates.floors[place], (band_of(terms.file, terms.score)[1], *terms.rates.floors)[place]
-        self.found = found = BandLoans.of(book, terms, *edges)
+        self.found = found = BandLoans(book, terms, *edges)
         self._loans, self._size = (found.own | found.earlier)[book.loans], found.size[book.loans]
         self._counted, self._horizon_days = self._due(), outcomes.lives.horizon.days
         self._rule = step_rule.Rule(hurdle := terms.judging.hurdles[place], terms.file.error_rate)
-        today = hurdle_for(book, terms.score, edges, terms.file.error_rate)
+        self._lack, self._planned = terms.judging.lack, None if place else terms.judging.first_verdict_on
+        today = Unknown(self._lack) if self._lack else hurdle_for(book, terms.score, edges, terms.file.error_rate)
         self._break_even, self._cause = tightened(book, hurdle, today, book.spread(self._counted))
 
     def _due(self) -> Mask:
@@ -46,23 +47,22 @@ class BandJudge:
     def judged(self, band: Band) -> Band:
         hurdle, rows, outcomes = self._rule.hurdle, self._counted, self._outcomes
         unknown = ~outcomes.matured[rows]
-        notes = [f"The break-even is lowered from {hurdle.break_even:.1%}: {self._cause}."] * bool(self._cause)
+        notes = [f"The break-even is lowered from {hurdle.break_even:.1%}: {self._cause}."] * bool(
+            self._cause and not self._lack
+        )
         notes += [f"{unknown.sum():,} loans were sold or lost from sight, and count as bad in the upper bound."] * bool(
             unknown.any()
         )
-        if self.found.left_out:
-            notes.append(
-                f"{self.found.left_out:,} earlier loans do not count: their draw did not reach all of this band and "
-                "its amounts, or they had other pricing or servicing."
-            )
+        notes += self.found.notes
         band = replace(
             band,
             loans=int(self._loans.sum()),
             earlier_loans=int(self.found.earlier.sum()),
             matured=int(rows.sum()),
             bads=int(outcomes.bad[rows].sum()),
-            break_even=self._break_even,
-            stress_margin=hurdle.stress_margin,
+            break_even=None if self._lack else self._break_even,
+            stress_margin=None if self._lack else hurdle.stress_margin,
+            largest_loan=self.largest_loan,
             notes=tuple(notes),
         )
         if unknown.all():
@@ -70,6 +70,8 @@ class BandJudge:
         looks = self._looks(unknown)
         rate = Estimate(looks[-1].bad_rate, looks[-1].low, looks[-1].high)
         verdict: Verdict = "loses" if rate.low > self._break_even else "undecided"
+        if self._lack:  # the break-even is only an upper limit, so a band under it may still lose
+            return replace(band, vintages=len(looks), bad_rate=rate, verdict=verdict, looks=looks)
         if rate.high < self._break_even and len(looks) >= self._file.min_vintages:
             verdict = "pays"
         profit = self._tightened_rule.profit(np.array([rate.value, rate.high, rate.low])).tolist()
@@ -103,6 +105,19 @@ class BandJudge:
         allowed = step_rule.allowed_by(age[rows], self._rule.hurdle.break_even, self._timing).sum()
         return int(self._outcomes.bad[rows].sum()), float(allowed)
 
+    def loses_since(self, since_day: float) -> bool:
+        rows = self._counted & self.found.own[self._book.loans] & (self._book.start > since_day)
+        nobody, bad = np.zeros(rows.sum(), bool), self._outcomes.bad[rows]
+        loans = step_rule.Matured(self._size[rows], bad, nobody, nobody.astype(np.int64), nobody)
+        return bool(rows.any() and self._rule.low(loans)[0] > self._break_even)
+
+    @property
+    def largest_loan(self) -> float | None:
+        principal = float(
+            np.fmax.reduce(self._book.applications.principal[self._book.loans][self._counted], initial=np.nan)
+        )
+        return None if np.isnan(principal) else principal / self._book.settings.minor_units
+
     def expected(self, band: Band, opened: float, lends_until: float) -> date | Unknown:
         """At the rate so far, drawn towards the planner's guess while loans are few, and at the recent pace."""
         book, starts, rate = self._book, np.sort(self._book.start[self._loans]), self._rule.hurdle.assumed_bad_rate
@@ -110,12 +125,14 @@ class BandJudge:
             so_far = float(np.average((self._outcomes.bad | ~self._outcomes.matured)[rows], weights=self._size[rows]))
             trust = band.matured / (band.matured + _GUESS_LOANS * (rate is not None))
             rate = trust * so_far + (1 - trust) * (rate or 0)
+        if self._planned and not rows.any() and book.day - opened < _PACE_DAYS / 3:
+            return self._planned
         if rate is None or len(starts) < _FEWEST_FOR_PACE:
             return Unknown("there are too few loans to say" if rate else "nothing yet suggests its bad rate")
         sizes = spread_of(self._size[self._loans])
         needed = max(self._loans_needed(sizes, rate), band.matured + 1)
         if np.isinf(needed):
-            return Unknown(f"a bad rate of {rate:.1%} is too near break-even for any number of loans to settle")
+            return Unknown(f"the best guess so far, {rate:.1%}, is too near break-even to settle, though it may move")
         day = starts[min(int(needed), len(starts)) - 1]
         if (more := needed - len(starts)) > 0:
             span = min(_PACE_DAYS, max(book.day - opened, 1))

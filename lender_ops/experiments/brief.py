@@ -62,8 +62,6 @@ class Prospect:
     """From opening the band only if it is shown to pay, against keeping it closed."""
     certain_gain_a_year: float
     """The same, if its bad rate were known for certain."""
-    risk_a_year: float
-    """The expected losses of opening it untested, from the cases in which it does not pay."""
     to_settle: Budget | Unknown
 
 

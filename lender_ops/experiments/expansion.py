@@ -13,6 +13,7 @@ from lender_ops.experiments import step_rule
 from lender_ops.experiments.band_loans import entrants_of
 from lender_ops.experiments.band_verdict import BandJudge
 from lender_ops.experiments.progress import Band, Moved, Pause, Progress
+from lender_ops.experiments.trials import hand_picking
 from lender_ops.moments import date_at, date_of, day_of
 from lender_ops.results import Check, Status, Unknown
 
@@ -80,17 +81,19 @@ class Expansion:
             return band
         judge = BandJudge(book, outcomes, self._terms, place)
         band, resumed = judge.judged(band), ladder.resumed_at.get(place)
-        if self._judging.lack:  # the break-even is only an upper limit, so a band under it may still lose
-            band = replace(band, profit=None, verdict="undecided" if band.verdict == "pays" else band.verdict)
         if place > ladder.band or not self._is_running:
             return band
-        bads, allowed = judge.early(-np.inf if resumed is None else self._day(resumed))
+        since = -np.inf if resumed is None else self._day(resumed)
+        bads, allowed = judge.early(since)
         band = replace(band, early_bads=bads, early_bads_allowed=allowed)
         if not band.paused and not self._pause:
-            self._pause = _pause_for(band, place, was_resumed=resumed is not None)
+            loses = (band.verdict == "loses" and place not in ladder.accepted_losses) or judge.loses_since(since)
+            self._pause = _pause_for(band, place, loses=loses)
         if place < ladder.band:
             return band
         self._objections += [_GAPS] * (judge.has_gaps and self._gaps_matter)
+        if picking := hand_picking(book, judge.found.own_entrants):
+            self._objections.append(f"Its loans are in effect hand-picked: {picking}.")
         self._objections += [_OLD] * (book.day - judge.newest_matured_day > _OLDEST_EVIDENCE_DAYS)
         if band.verdict != "undecided" or self._judging.lack:
             return band
@@ -130,7 +133,7 @@ class Expansion:
         if not policy or policy.observe_only or policy.score.cutoff != self._terms.score.cutoff:
             yield "The policy is no longer the one that this plan climbs from."
         if any(alert["plan"] == self._plan.name for alert in standing.alerts.values()):
-            yield "It has an open alert."
+            yield "It has an open alert. Close it with resolve-alert."
         yield from self._objections
 
 
@@ -150,15 +153,15 @@ def _check(found: Progress) -> Check:
     return check.showing(found.band.bad_rate) if found.band.bad_rate else check
 
 
-def _pause_for(band: Band, place: int, *, was_resumed: bool) -> Pause | None:
+def _pause_for(band: Band, place: int, *, loses: bool) -> Pause | None:
+    if loses:
+        return Pause(place, f"The matured loans in {band.band} lose money.", loses=True)
     if step_rule.is_alarming(np.array(band.early_bads, float), np.array(band.early_bads_allowed)):
         return Pause(
             place,
             f"{band.early_bads:,} loans in {band.band} have gone bad, where a break-even band would have had about "
             f"{band.early_bads_allowed:,.0f} by now.",
         )
-    if band.verdict == "loses" and not was_resumed:
-        return Pause(place, f"The matured loans in {band.band} lose money.")
     return None
 
 

@@ -30,6 +30,12 @@ class ExpansionPricing:
         self.file, self.book, self.now, self.chance = file, book, now, chance
         self.top, floors = band_of(file, terms.score)[1], np.array(safeties(terms.score, *file.cutoffs))
         self.edges = list(zip(floors.tolist(), (self.top, *floors.tolist()), strict=False))
+        policy = book.standing.policy(max(now, terms.starts_at))
+        for ceiling in policy.ceilings if policy else ():
+            if file.max_amount > ceiling.max_amount:
+                raise Refused(
+                    f"max_amount is over {ceiling.max_amount:,.12g}, which is all that better scores may borrow."
+                )
         comparable = book.applications.version_in_force in (None, terms.score_version)
         self.demand = demand_for(book, file, floors, self.top, comparable)
         self.economics = economics_at(book, terms.score, floors)
@@ -39,7 +45,8 @@ class ExpansionPricing:
 
     def result(self, brief: Brief) -> tuple[Terms, Brief]:
         rungs = tuple(self._rungs())
-        return self.terms, replace(
+        judging = self.judging.model_copy(update={"first_verdict_on": rungs[0].verdict_on})
+        return self.terms.model_copy(update={"judging": judging}), replace(
             brief,
             band=Bands.label(self.terms.score, self.edges[-1][0], self.top),
             score_version=self.terms.score_version,
@@ -71,15 +78,19 @@ class ExpansionPricing:
                 f"break_even is over the {hurdle.break_even:.4f} that [economics] gives for {self._label(place)}. "
                 "It is the share of principal that may go bad within the horizon, and a plan can only lower it."
             )
-        rate, margin = min(file.break_even or 1, hurdle.break_even), file.stress_margin
-        if margin is None:
-            margin = stress_margin(rate, settings.monitoring.default_correlation, file.error_rate)
-        if margin >= rate:
+        rate = min(file.break_even or 1, hurdle.break_even)
+        if (file.stress_margin or 0) >= rate:
             raise Refused(f"stress_margin must be under the break-even, {rate:.4f}. Two points are written 0.02.")
-        size = float(settings.in_minor_units(file.assume.amount or file.max_amount / 2))
-        filed = {"break_even": rate, "stress_margin": margin, "loan_size": size}
-        hurdle = hurdle.model_copy(update=filed | {"assumed_bad_rate": file.assume.bad_rate})
-        return hurdle if isinstance(self.demand, Unknown) else with_demand(hurdle, self.demand, place)
+        filed = {
+            "break_even": rate,
+            "stress_margin": stress_margin(rate, settings.monitoring.default_correlation, file.error_rate),
+            "loan_size": float(settings.in_minor_units(file.assume.amount or file.max_amount / 2)),
+            "assumed_bad_rate": file.assume.bad_rate,
+        }
+        hurdle = hurdle.model_copy(update=filed)
+        if not isinstance(self.demand, Unknown):
+            hurdle = with_demand(self.book, hurdle, file.error_rate, self.demand, place)
+        return hurdle if file.stress_margin is None else hurdle.model_copy(update={"stress_margin": file.stress_margin})
 
     def _label(self, place: int) -> str:
         return Bands.label(self.terms.score, *self.edges[place])
@@ -113,11 +124,12 @@ class ExpansionPricing:
         if isinstance(demand, Unknown):
             return Rung(band, a_month, demand, by_earlier_loans)
         hurdle, held, a_day = self.judging.hurdles[place], band.earlier_loans, a_day or 0
-        loans = min(
-            a_day * (day_of(file.ends) + 1 - opens), book.settings.in_minor_units(band.cap) / demand.amount[place]
-        )
+        in_time = max(day_of(file.ends) + 1 - outcomes.lives.horizon.days - opens, 0)  # later loans advance nothing
+        loans = float(min(a_day * in_time, book.settings.in_minor_units(band.cap) / demand.amount[place]))
         rule = Rule(hurdle, file.error_rate * (ON_EARLIER * judge.found.credit if held else 1))
-        buying = Buying(opens, float(loans), a_day, held=held, vintages=1 if held else file.min_vintages)
+        buying = Buying(opens, loans, a_day, held=held, vintages=1 if held else file.min_vintages)
+        if band.bad_rate:
+            buying = replace(buying, matured=band.matured, seen=band.bad_rate.value)
         found = Prospects(book, rule, demand, place).of(band.band, buying, self.chance)
         if isinstance(found, Unknown):
             return Rung(band, a_month, found, by_earlier_loans)
@@ -132,5 +144,7 @@ class ExpansionPricing:
             yield f"The loans already bought in {first.so_far.band} lose money, so the first night will pause this."
         elif first.so_far.verdict == "undecided":
             yield from warnings_about(first.prospect)
-        if first.verdict_on and first.verdict_on > self.file.ends:
+        if day_of(self.file.ends) - day_of(self.file.starts) < (self.book.horizon.days if self.book.horizon else 0):
+            yield "The plan ends before any of its own loans can mature, and no step advances after that."
+        elif first.verdict_on and first.verdict_on > self.file.ends:
             yield f"The first verdict is expected on {first.verdict_on}, after the plan ends, when no step can advance."

@@ -7,6 +7,7 @@ from typing import Literal
 from lender_ops.results import Estimate, Unknown
 
 Support = Literal["observed", "randomized", "selected", "unidentified"]
+OBSERVED = "Speaks for those whom the policy approved and who took the loan, in the vintages that have matured."
 
 
 @dataclass(frozen=True)

@@ -47,10 +47,14 @@ def hurdle_for(
     )
 
 
-def with_demand(hurdle: Hurdle, demand: Demand, step: int) -> Hurdle:
+def with_demand(book: Book, hurdle: Hurdle, error_rate: float, demand: Demand, step: int) -> Hurdle:
     guess = None if demand.bad_rate is None else float(demand.bad_rate[step])
-    size = float(demand.amount_squared[step] / demand.amount[step])
-    return hurdle.model_copy(update={"loan_size": size, "assumed_bad_rate": guess})
+    size, correlation = (
+        float(demand.amount_squared[step] / demand.amount[step]),
+        book.settings.monitoring.default_correlation,
+    )
+    margin = stress_margin(hurdle.break_even, correlation, error_rate, float(demand.amount[step] / size))
+    return hurdle.model_copy(update={"loan_size": size, "assumed_bad_rate": guess, "stress_margin": margin})
 
 
 def tightened(book: Book, hurdle: Hurdle, today: Hurdle | Unknown, counted: Mask) -> tuple[float, str | None]:

@@ -144,7 +144,8 @@ class LotteryPricing:
         assert not isinstance(demand, Unknown)
         if isinstance(hurdle := hurdle_for(self.book, self.terms.score, edges, ERROR_RATE), Unknown):
             return hurdle
-        rule = Rule(with_demand(hurdle, demand, 0), ERROR_RATE * ON_EARLIER * credit_after_a_lottery(len(self.floors)))
+        hurdle = with_demand(self.book, hurdle, ERROR_RATE, demand, 0)
+        rule = Rule(hurdle, ERROR_RATE * ON_EARLIER * credit_after_a_lottery(len(self.floors)))
         a_day = float(self.rates[0] * demand.a_day[0] * demand.take_up)
         first_day = day_of(date_at(self.begins_at, self.book.settings.timezone))
         buying = Buying(first_day, found.steps[0].loans, a_day, vintages=MIN_VINTAGES)

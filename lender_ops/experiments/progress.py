@@ -8,6 +8,7 @@ from lender_ops.decisions.status import PlanStatus
 from lender_ops.results import Check, Estimate, Unknown
 
 Verdict = Literal["pays", "loses", "undecided"]
+_BEYOND_THE_LARGEST = 2
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Band:
     matured: int = 0
     bads: int = 0
     vintages: int = 0
+    largest_loan: float | None = None
+    """Of those that have matured."""
     break_even: float | None = None
     stress_margin: float | None = None
     bad_rate: Estimate | None = None
@@ -62,6 +65,8 @@ class Moved:
 class Pause:
     band: int
     reason: str
+    loses: bool = False
+    """Its matured loans lose money."""
 
 
 @dataclass(frozen=True)
@@ -100,3 +105,9 @@ class Progress:
             f"Of {band.matured:,} matured loans at ledger position {self.position}, {band.bad_rate.value:.1%} of the "
             f"money went bad, and at most {band.bad_rate.high:.1%}, against a break-even of {band.break_even:.1%}."
         )
+
+    @property
+    def ceiling(self) -> float:
+        """The largest loan that the policy which it becomes may make in the scores that it opened."""
+        tested = min((band.largest_loan for band in self.bands if band.largest_loan), default=float("inf"))
+        return float(min(self.plan.terms["max_amount"], _BEYOND_THE_LARGEST * tested))

@@ -18,7 +18,7 @@ CHANCE = 0.8
 DOUBT = 0.4
 """The spread of the true log-odds around the assumed ones: out by half as much again, one time in three."""
 _LEAST_CHANCE = 0.2
-_NORMAL = special.ndtri((np.arange(200) + 0.5) / 200)
+_NORMAL, _ECONOMIES = (special.ndtri((np.arange(count) + 0.5) / count) for count in (400, 21))
 _LOANS = np.geomspace(10, 1e6, 500)
 
 
@@ -32,6 +32,9 @@ class Buying:
     swing: float = 1
     held: float = 0
     vintages: int = 1
+    matured: int = 0
+    seen: float = 0
+    """How many of those held have matured, and their bad rate."""
 
 
 class Prospects:
@@ -50,14 +53,13 @@ class Prospects:
             return Unknown("nothing suggests a bad rate. Give bad_rate under [assume] in the plan")
         if not self._a_day:
             return Unknown(f"nobody eligible has applied lately in {band}")
-        truth = special.expit(special.logit(guess) + DOUBT * _NORMAL)
-        correlation = self._book.settings.monitoring.default_correlation
-        pays, loses = self._chances(truth, np.array(max(buying.held + buying.loans, 1) / buying.swing), correlation)
+        truth, weight, pays, loses = self._futures(guess, buying)
         lasts = buying.loans / buying.loans_a_day
         too_brief = bool(np.ptp(month_of([buying.first_day, buying.first_day + lasts - 1])) + 1 < buying.vintages)
         pays, good = pays * (not too_brief), truth < hurdle.break_even
-        right, wrong = (float(np.where(good, a, b).mean()) for a, b in ((pays, loses), (loses, pays)))
+        right, wrong = (float(weight @ np.where(good, a, b)) for a, b in ((pays, loses), (loses, pays)))
         a_year = self._rule.profit(truth) * self._a_day * 365.25 * self._amount / self._book.settings.minor_units
+        guess = float(weight @ truth) if buying.matured else guess
         more = self._rule.loans_for_a_verdict(self._sizes, np.array([guess]))[0] * buying.swing - buying.held
         matures, days = buying.first_day + horizon.days, max(more / buying.loans_a_day, 30 * (buying.vintages - 1))
         return Prospect(
@@ -71,24 +73,37 @@ class Prospects:
             chance_right=right,
             chance_wrong=wrong,
             teaches_nothing=right < _LEAST_CHANCE,
-            gain_a_year=float(np.mean(a_year * pays)),
-            certain_gain_a_year=float(np.maximum(a_year, 0).mean()),
-            risk_a_year=float(np.maximum(-a_year, 0).mean()),
+            gain_a_year=float(weight @ (a_year * pays)),
+            certain_gain_a_year=float(weight @ np.maximum(a_year, 0)),
             to_settle=self._budget(guess, buying, chance),
         )
 
-    def _chances(self, truth: Floats, loans: Floats, correlation: float) -> tuple[Floats, Floats]:
-        """Of "pays" and of "loses" when so many loans have matured. An earlier look can only add to them."""
+    def _futures(self, guess: float, buying: Buying) -> tuple[Floats, Floats, Floats, Floats]:
+        """Long-run bad rates in kind and harsh economies, each with its weight and its chances of either verdict."""
+        correlation = self._book.settings.monitoring.default_correlation
+        truth = special.expit(special.logit(guess) + DOUBT * _NORMAL).repeat(len(_ECONOMIES))
+        lived = special.ndtr(special.ndtri(truth) + np.sqrt(correlation) * np.tile(_ECONOMIES, len(_NORMAL)))
+        fit = buying.seen * np.log(lived) + (1 - buying.seen) * np.log1p(-lived)
+        loans = max(buying.held + buying.loans, buying.matured + 1)
+        known = buying.matured / loans
+        chances = self._chances(lived, np.array(loans / buying.swing), known, buying.seen)
+        return truth, special.softmax(buying.matured * self._evenness * fit), *chances
+
+    def _chances(self, rate: Floats, loans: Floats, known: float = 0, seen: float = 0) -> tuple[Floats, Floats]:
+        """Of "pays" and of "loses" once all have matured. The share `known` already has, at the rate `seen`."""
         below, enough = self._seen < self._hurdle.break_even, self._needed <= loans[..., None]
-        pays_under = np.where(enough & below, self._seen, 0).max(axis=-1)
-        loses_over = np.where(enough & ~below, self._seen, 1).min(axis=-1)
-        centre = special.ndtri(truth)
-        spread = np.sqrt(truth * (1 - truth) / (loans * self._evenness) * 2 * np.pi * np.exp(centre**2) + correlation)
-        pays, not_loses = (special.ndtr((special.ndtri(edge) - centre) / spread) for edge in (pays_under, loses_over))
+        edges = (
+            np.where(enough & below, self._seen, 0).max(axis=-1),
+            np.where(enough & ~below, self._seen, 1).min(axis=-1),
+        )
+        centre = special.ndtri(rate)
+        spread = np.sqrt(rate * (1 - rate) / (loans * (1 - known) * self._evenness) * 2 * np.pi * np.exp(centre**2))
+        for_the_rest = (np.clip((edge - known * seen) / (1 - known), 0, 1) for edge in edges)
+        pays, not_loses = (special.ndtr((special.ndtri(edge) - centre) / spread) for edge in for_the_rest)
         return pays, 1 - not_loses
 
     def _budget(self, guess: float, buying: Buying, chance: float) -> Budget | Unknown:
-        break_even, (pays, loses) = self._hurdle.break_even, self._chances(np.array(guess), _LOANS, 0)
+        break_even, (pays, loses) = self._hurdle.break_even, self._chances(np.array(guess), _LOANS)
         if not (enough := (pays if guess < break_even else loses) >= chance).any():
             return Unknown(f"a bad rate of {guess:.1%} is too near the break-even of {break_even:.1%}")
         loans = max(float(_LOANS[enough.argmax()]) * buying.swing - buying.held, 0)

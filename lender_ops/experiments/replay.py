@@ -15,6 +15,7 @@ from lender_ops.decisions.plans import ExpansionFile, LendingFile, Terms, band_o
 from lender_ops.errors import Refused
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.design import Design
+from lender_ops.experiments.groups import Group
 from lender_ops.experiments.hiding import Drawn, Hiding
 from lender_ops.experiments.planner import priced
 from lender_ops.experiments.replayed import Graded, Known, Replayed, Shortcut, Sweep
@@ -145,7 +146,7 @@ class Replay:
             expansion=rerun.expansion(last).progress() if rerun.lottery.ladder else None,
             true_bad_rates_by_money=tuple(self._by_money(rerun, assessor)),
             sweep=self.sweep(seeds, progress) if len(seeds) > 1 else None,
-            warnings=tuple(self._warnings),
+            warnings=(*self._warnings, *_doubts(whole.estimate)),
         )
 
     def _shortcuts(self, assessor: Assessor, floor: float) -> Iterator[tuple[str, float]]:
@@ -214,4 +215,15 @@ class Replay:
             advanced=advanced,
             wrongly_advanced=wrongly,
             paused=paused,
+        )
+
+
+def _doubts(group: Group) -> Iterator[str]:
+    if group.trial is None:
+        yield "Nobody was drawn. Check that the book has applicants within max_amount, and a pd if there is a max_pd."
+    elif group.trial.effective_loans < group.trial.matured / 2:
+        yield (
+            f"Chances ran from {group.trial.lowest_probability:.2%} to {group.trial.highest_probability:.0%}, so "
+            f"{group.trial.matured:,} loans are worth {group.trial.effective_loans:,.0f}. Where volume changes this "
+            "much, a flat probability teaches more."
         )

@@ -123,7 +123,7 @@ class Rerun:
             if found.pause:
                 moves.pause(self.standing, lottery, found.pause.band, found.pause.reason, now)
             elif found.ready:
-                moves.advance(self.standing, lottery.plan.name, "the replay", found.grounds, now)
+                moves.advance(self.standing, lottery.plan.name, "the replay", found.grounds, found.ceiling, now)
 
     def _charged_off(self, day: int) -> Iterator[tuple[str, int]]:
         while self._losses and self._losses[0][0] <= day:

@@ -9,8 +9,8 @@ from lender_ops.decisions.plans import Hurdle
 from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.betting import Bets, evidence_of_excess
 
-_FOR_THE_ECONOMY = 0.45
-"""Of the error rate. With it, the whole stays under the error rate at any volume: see `benchmarks/expansion.py`."""
+_AT_THE_LAST = 1.12
+"""The stress margin over the economy's own part of it. The rest pays for a long plan's later looks."""
 _PAUSE_ERROR_RATE, _SPARE_BADS = 0.05, 2.5
 """The spare bads keep a sound band whose defaults come early from being paused on its first few."""
 
@@ -42,7 +42,10 @@ class Rule:
         worst = loans.bad | loans.unknown
         rate = running_rate(loans.size, worst, loans.look)
         bound = self.bets.upper(loans.size, worst, loans.look, loans.earlier, loans.credit)
-        return np.asarray(np.minimum(rate + np.hypot(np.maximum(bound - rate, 0), self.hurdle.stress_margin), 1))
+        margin = self.hurdle.stress_margin
+        return np.asarray(
+            np.minimum(rate + np.maximum(np.hypot(np.maximum(bound - rate, 0), margin / _AT_THE_LAST), margin), 1)
+        )
 
     def low(self, loans: Matured) -> Floats:
         bound = self.bets.lower(loans.size, loans.bad, loans.look, loans.earlier, loans.credit)
@@ -56,18 +59,24 @@ class Rule:
     def loans_for_a_verdict(self, sizes: Floats, rate: Floats) -> Floats:
         """If loans go bad at each of these rates. Within the stress margin below break-even, no number is enough."""
         gap, margin = self.hurdle.break_even - rate, self.hurdle.stress_margin
-        limit = np.where(gap > 0, rate + np.sqrt(np.maximum(gap**2 - margin**2, 0)), self.hurdle.break_even)
-        return np.where(limit == rate, np.inf, self.bets.loans_to_tell(sizes, rate, limit))
+        room = np.sqrt(np.maximum(gap**2 - (margin / _AT_THE_LAST) ** 2, 0))
+        needed = self.bets.loans_to_tell(sizes, rate, np.where(gap > 0, rate + room, self.hurdle.break_even))
+        return np.where((gap >= 0) & (gap <= margin), np.inf, needed)
 
 
 def running_rate(size: Floats, bad: Mask, look: Ints) -> Floats:
     return np.asarray(np.bincount(look, size * bad).cumsum() / np.maximum(np.bincount(look, size).cumsum(), 1e-300))
 
 
-def stress_margin(break_even: float, correlation: float, error_rate: float) -> float:
-    """How far below its long-run rate a lasting kind economy can put a break-even band, in Vasicek's model."""
-    kind = special.ndtri(break_even) + special.ndtri(_FOR_THE_ECONOMY * error_rate) * np.sqrt(correlation)
-    return float(break_even - special.ndtr(kind))
+def stress_margin(break_even: float, correlation: float, error_rate: float, evenness: float = 1.0) -> float:
+    """How far below its long-run rate a lasting kind economy can put a break-even band, in Vasicek's model.
+
+    The economy gets half of the error rate. It gets less where the bound leaves less to spare: for even loan sizes
+    (`evenness` is their squared mean over their mean square) and a high break-even. See `benchmarks/expansion.py`.
+    """
+    share = max(0.5 - 0.25 * max(evenness - 0.53, 0) - 0.75 * max(break_even - 0.15, 0), 0.25)
+    kind = special.ndtri(break_even) + special.ndtri(share * error_rate) * np.sqrt(correlation)
+    return _AT_THE_LAST * max(float(break_even - special.ndtr(kind / np.sqrt(1 - correlation))), 0)
 
 
 def allowed_by(age: Floats, break_even: float, timing: tuple[float, ...]) -> Floats:

@@ -13,12 +13,13 @@ from lender_ops.experiments.groups import Trial
 from lender_ops.experiments.risk_model import Recalibration, RiskModel
 from lender_ops.moments import date_of
 from lender_ops.stats import Floats, Ints, Mask
+from lender_ops.stats.draws import MOST_VETOED
 from lender_ops.stats.shares import Share
 from lender_ops.stats.weighting import Entrants
 
 LEAST_OVERLAP, FEWEST_FOR_A_MODEL = 0.95, 20
 _FAR_BELOW = 0.5
-_MOST_DEVIATIONS = 5
+_MOST_DEVIATIONS, _SPARE_ENTRANTS, _SPARE_VETOES = 4, 6, 2
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,17 @@ class Trials:
         bads, then = sample.bads(), among & in_the_dates_of(self._book, entered)
         first, last = -last_day(-applications.day[entered]), last_day(applications.day[entered])
         largest = last_day(applications.amount[entered])
-        admitted = then & self._book.sides[1] & ~applications.knocked_out & ~self._book.passed_over
+        declined = among & self._book.sides[1] & ~applications.knocked_out
+        admitted = entered | (then & declined & ~self._book.passed_over & ~(applications.amount > largest))
+        # Pacing sets a live chance by the date alone, so a spell of tiny ones is like a closed draw.
+        paced = np.zeros(len(among), bool)
+        paced[applications.draws.application] = True
+        admitted &= covered | ~paced | (applications.safety < applications.safety[counted].min())
+        overlap = min(covered.sum() / admitted.sum(), self._spanned(entered, declined))
         return replace(
             trial,
             effective_loans=bads.trials,
-            overlap=float(covered.sum() / (entered | (admitted & ~(applications.amount > largest))).sum()),
+            overlap=float(overlap),
             covered=float(covered.sum() / then.sum()),
             first=None if np.isnan(first) else date_of(first),
             last=None if np.isnan(last) else date_of(last),
@@ -92,6 +99,15 @@ class Trials:
             bad_rate=None if lost > MOST_UNTRACKED * (trial.matured + lost) else bads.estimate(),
             method="doubly robust" if modelled else "inverse probability",
         ), sample
+
+    def _spanned(self, entered: Mask, everyone: Mask) -> float:
+        """A plan's own band is spanned, whoever happened to apply."""
+        draws, safety = self._book.applications.draws, self._book.applications.safety.copy()
+        for name in draws.plan.filter(entered[draws.application]).unique().to_pylist():
+            if lottery := self._book.standing.lotteries.get(name):
+                worst = lottery.rates.floors[lottery.ladder.band if lottery.ladder else -1]
+                safety[(safety >= worst) & (safety < lottery.top) & ~entered] = np.nan
+        return share_spanned(safety, entered, everyone)
 
     def _holds_the_losers(self, entered: Mask) -> bool:
         """An export of funded loans alone leaves nobody to compare the winners with."""
@@ -114,3 +130,25 @@ def in_the_dates_of(book: Book, entered: Mask) -> Mask:
     within = (day >= days.min()) & (day <= days.max())
     within[within] = np.isin(month_of(day[within]), np.unique(month_of(days)))
     return np.asarray(within)
+
+
+def share_spanned(values: Floats, entered: Mask, everyone: Mask, weights: Floats | None = None) -> float:
+    """The share of `everyone`, on any date, within the entrants' range. A fair sample leaves a few outside it."""
+    if np.isnan(values[entered]).any() or not everyone.any():
+        return 1.0
+    outside = ((values < values[entered].min()) | (values > values[entered].max()))[everyone]
+    share = np.average(outside, weights=None if weights is None else weights[everyone])
+    return float(1 - max(share - _SPARE_ENTRANTS / entered.sum(), 0))
+
+
+def hand_picking(book: Book, entered: Mask) -> str | None:
+    """Why these entrants' loans are no longer a random sample, if they are not."""
+    applications = book.applications
+    chance, won = applications.probability[entered], applications.won[entered]
+    vetoed = int((won & applications.override[entered]).sum())
+    if vetoed > max(MOST_VETOED * won.sum(), _SPARE_VETOES):
+        return f"{vetoed:,} of the {won.sum():,} winners were then declined"
+    may_have_won = int((won | ~(applications.declined | applications.approved)[entered]).sum())
+    if chance.sum() - may_have_won > _MOST_DEVIATIONS * np.sqrt(chance @ (1 - chance)):
+        return f"{won.sum():,} were approved, where their logged chances give {chance.sum():,.0f}"
+    return None

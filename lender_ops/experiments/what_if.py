@@ -13,6 +13,8 @@ from lender_ops.results import Estimate
 from lender_ops.settings import Score
 from lender_ops.stats import Floats, Mask
 
+_MOST_WITH_TIES = 1.1
+
 
 @dataclass(frozen=True)
 class Rival:
@@ -64,6 +66,8 @@ class Comparison:
         own = scale.cutoff(rival.score)
         self._limit = float(np.sort(self.safety[self.among])[-self.before.sum()]) if own is None else own
         self.after = self.among & (self.safety >= self._limit)
+        if own is None and self.after.sum() > _MOST_WITH_TIES * self.before.sum():
+            raise Refused("So many share one score that it cannot approve as many as the policy does. Give --cutoff.")
 
     def result(self) -> WhatIf:
         assessor, before, after = self._assessor, self.before, self.after

@@ -23,6 +23,9 @@ def read_scores(origin: Path | pd.DataFrame, today: int) -> tuple[pa.ChunkedArra
     held = [name for name in _READ if name_key(name) in map(name_key, source.header)]
     if len(held) != 2 or held[0] != "application_id":
         raise Refused(f"{source.name} needs the column application_id, and either score or pd, but not both.")
-    rows = pa.concat_tables(Stager(source, mapping, Settings(), None, today).stage((), lambda _: None).pieces())
+    try:
+        rows = pa.concat_tables(Stager(source, mapping, Settings(), None, today).stage((), lambda _: None).pieces())
+    except Refused as error:  # the rest is advice on an import's options
+        raise Refused(str(error).partition("\nNothing was")[0]) from error
     rows = rows.filter(rows[held[1]].is_valid())
     return rows["application_id"], rows[held[1]], held[1] == "pd"

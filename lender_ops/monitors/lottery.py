@@ -16,7 +16,7 @@ from lender_ops.monitors.wording import cannot_judge, percent
 from lender_ops.results import Check
 from lender_ops.results import Status as Verdict
 from lender_ops.stats import Floats, Ints, Mask
-from lender_ops.stats.draws import evidence_of_bias
+from lender_ops.stats.draws import MOST_VETOED, evidence_of_bias
 from lender_ops.stats.shares import Share
 
 MONITOR = "lottery"
@@ -24,7 +24,6 @@ _ERROR_RATE = 0.01
 """For each test, over the whole life of a plan."""
 _FEWEST_EXPECTED, _FEWEST_FOR_BALANCE = 5, 20
 _LEVELS = 8
-_MOST_VETOED = 0.05
 _WATCHED_DAYS = 60
 _QUIET_DAYS, _MISSED_ENTRANTS = 7, 15
 _OFF_SHARE, _OFF_LOANS = 0.1, 10
@@ -173,7 +172,7 @@ def _vetoes(name: str, vetoed: Share, picked: int) -> Check:
     if not vetoed.trials:
         return cannot_judge(MONITOR, subject, "nobody has won yet")
     rate = vetoed.estimate()
-    status: Verdict = "fail" if rate.low > _MOST_VETOED else "watch" if rate.value > _MOST_VETOED else "pass"
+    status: Verdict = "fail" if rate.low > MOST_VETOED else "watch" if rate.value > MOST_VETOED else "pass"
     message = f"{vetoed.events:,.0f} of {vetoed.trials:,.0f} winners ({percent(rate.value)}) were later declined."
     if picked:
         message += f" {picked:,} who lost were approved by hand, outside the budget, and do not count as random."

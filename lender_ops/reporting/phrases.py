@@ -18,6 +18,8 @@ def expected_verdict(band: Band) -> str:
 def prospect_sentences(found: Prospect | Unknown | None, currency: str) -> list[str]:
     if not isinstance(found, Prospect):
         return [f"No verdict can be forecast: {found.reason}."] if found else []
+    if found.loans < 1:
+        return []
     when = f"the verdict comes around {found.verdict_on:%B %Y}" if found.verdict_on else "they give no verdict"
     budget = found.to_settle
     if isinstance(budget, Unknown):
@@ -33,9 +35,9 @@ def prospect_sentences(found: Prospect | Unknown | None, currency: str) -> list[
     return [
         f"{found.band} pays if under {found.break_even:.1%} of its money goes bad. It gets {about(found.loans)} loans, "
         f"all matured by {found.matured_on:%B %Y}. At the assumed {found.assumed_bad_rate:.1%}, {when}.",
-        f"Allowing for that guess being wrong, the chance of a right verdict is {found.chance_right:.0%}, and of a "
-        f"wrong one {found.chance_wrong:.1%}.",
+        f"If the true odds are within about twice that guess, the chance of a right verdict is "
+        f"{found.chance_right:.0%}, and of a wrong one {found.chance_wrong:.1%}.",
         f"Knowing for certain would be worth {currency} {about(found.certain_gain_a_year)} a year, and these loans are "
-        f"expected to gain {about(found.gain_a_year)} of that. Opening it untested risks {about(found.risk_a_year)}.",
+        f"expected to gain {about(found.gain_a_year)} of that.",
         settles,
     ]

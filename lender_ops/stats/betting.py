@@ -13,9 +13,9 @@ from scipy import special
 
 from lender_ops.stats import Floats, Ints, Mask
 
-_STAKES = np.array([0.05, 0.11, 0.22, 0.6, 1.2])
+_STAKES = np.array([0.05, 0.11, 0.2, 0.6, 1.2])
 _FAITH = np.log([0.02, 0.04, 0.88, 0.04, 0.02])
-"""Most of the wealth is on the stake that suits a rate 22% from the one tested, where verdicts are usually reached."""
+"""Most of the wealth is on the stake that suits a rate a fifth from the one tested, where most verdicts come."""
 _EXPECTED_GAP = 0.4
 ON_EARLIER = 0.5
 """The share of the wealth that starts with loans from before the test."""

@@ -5,6 +5,8 @@ from scipy import special
 
 from lender_ops.stats import Floats, Mask
 
+MOST_VETOED = 0.05
+"""The share of winners who may be declined afterwards, before the loans that remain count as hand-picked."""
 _SIZES = 2.0 ** np.arange(-6, 2.5, 0.5)
 _BETS = np.concatenate([_SIZES, -_SIZES])
 

@@ -37,6 +37,9 @@ class Entrants:
         rate = float(np.clip(plain.rate - luck, 0, 1)) if 0 < plain.rate < 1 else plain.rate
         influence = weights / weights.sum() * (bad - plain.rate) - drawn / drawn.sum() * (excess - luck)
         variance = float(np.sum((influence + asked / asked.sum() * excess) ** 2))
+        # A sample that lacks its share of heavy bads looks both safer and surer, so allow for one more.
+        share = weights / weights.sum()
+        variance += float((np.sum(share**3) / np.sum(share**2)) ** 2 - self.counted.sum() ** -2.0)
         # Heavy weights that happen not to have been drawn still belong in the interval.
         by_design = self.counted.sum() / (self.probability.mean() * (1 / self.probability).mean())
         trials = min(plain.trials, float(by_design))
@@ -44,6 +47,12 @@ class Entrants:
             gain = _MOST_GAIN if np.ptp(excess) > 1e-9 else 1
             trials = min(rate * (1 - rate) / variance, gain * trials)
         return Share(rate * trials, trials)
+
+
+def weighted_bads(bad: Mask, weights: Floats) -> Share:
+    """Where everyone was funded."""
+    everyone, fold = np.ones(len(bad), bool), np.zeros(len(bad), np.int64)
+    return Entrants(everyone * 1.0, everyone, everyone, np.zeros(len(bad)), fold).bads(bad, weights, weights)
 
 
 def weighted_mean(values: Floats, weights: Floats) -> Estimate:

@@ -69,6 +69,8 @@ class Asked:
             raise Refused("Say which way the other score runs, with --higher-is safer or --higher-is riskier.")
         score = Score.check({"higher_is": self.higher_is or "riskier"}, "--higher-is")
         score = score if self.cutoff is None else score.with_cutoff(self.cutoff)
+        if is_pd and not 0 <= float(score.cutoff or 0) <= 1:
+            raise Refused("The file holds PDs, so --cutoff must be from 0 to 1.")
         safety = np.full(len(book.applications) + 1, np.nan)
         safety[places(ids, book.applications.ids)] = floats(values) * score.safety(1.0)
         return Rival(score, safety[:-1])

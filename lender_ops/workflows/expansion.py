@@ -56,4 +56,4 @@ def pause_where_due(standing: Standing, found: Iterable[Progress], now: int) -> 
         assert lottery.ladder
         due = each.pause
         if due and due.band <= lottery.ladder.band and lottery.ladder.resumed_at.get(due.band, 0) < seen_until:
-            moves.pause(standing, lottery, due.band, due.reason, now)
+            moves.pause(standing, lottery, due.band, due.reason, now, loses=due.loses)

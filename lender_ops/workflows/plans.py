@@ -86,7 +86,7 @@ class Plans:
             if found.ready:
                 if any(standing.number(each) != judged.number(each) for each in (tables.plan_events, tables.alerts)):
                     raise Conflict("The plans or alerts have changed since this step was judged. Try again.")
-                moves.advance(standing, name, who, found.grounds, now)
+                moves.advance(standing, name, who, found.grounds, found.ceiling, now)
                 return plan_status(standing, standing.plan_named(name), now)
         raise Conflict("\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers]))
 

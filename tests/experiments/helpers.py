@@ -65,3 +65,9 @@ def report(bank, names, bad=()):
     late = [75 * (name in bad) for name in names]
     table = {"application_id": names, "status": "open", "days_past_due": late, "worst_days_past_due": late}
     bank.import_data(pd.DataFrame(table), as_of=bank.clock.now.date())
+
+
+def vetoed(table):
+    rows = (table["status"] == "open") & (table.index % 3 == 0)
+    table.loc[rows, ["booked_at", "as_of", "status", "worst_days_past_due"]] = None
+    return table.assign(decision=table["decision"].mask(rows, "declined"), override=rows)

@@ -13,9 +13,9 @@ from lender_ops.experiments import step_rule
 from tests.experiments.helpers import EXPANSION
 
 MONTH, HORIZON, DAYS, FIRST_BAD = 365.25 / 12, 365, 1_096, 90
-BREAK_EVEN, LOAN_BY_MONEY = 0.15, 5_000 * np.exp(1.5 * 0.8**2)
+BREAK_EVEN = 0.15
 DATES = {"starts": date(2020, 1, 1), "ends": date(2022, 12, 31), "max_amount": 200_000, "max_principal": 1e9}
-LADDER = EXPANSION | DATES | {"cutoffs": [650], "shares": [1.0], "assume": {"amount": 13_000}}
+LADDER = EXPANSION | DATES | {"cutoffs": [650], "shares": [1.0], "assume": {"bad_rate": 0.1}}
 EVEN_TIMING = tuple(np.interp(np.linspace(0, HORIZON, 25), [FIRST_BAD, HORIZON], [0, 1]))
 
 
@@ -76,12 +76,12 @@ class World:
         return pd.DataFrame(people | {"day": day})[people["takes"]]
 
 
-def rule(loan_size=LOAN_BY_MONEY):
+def rule(log_sd=0.8):
     """The default settings."""
-    margin = step_rule.stress_margin(BREAK_EVEN, 0.01, ERROR_RATE)
+    margin = step_rule.stress_margin(BREAK_EVEN, 0.01, ERROR_RATE, np.exp(-(log_sd**2)))
     hurdle = Hurdle(
-        break_even=BREAK_EVEN, stress_margin=margin, loan_size=loan_size, loss_given_default=0.7, share_by_horizon=1,
-        assumed_bad_rate=None,
+        break_even=BREAK_EVEN, stress_margin=margin, loan_size=5_000 * np.exp(1.5 * log_sd**2),
+        loss_given_default=0.7, share_by_horizon=1, assumed_bad_rate=None,
     )  # fmt: skip
     return step_rule.Rule(hurdle, ERROR_RATE)
 
@@ -108,8 +108,9 @@ def month_of_pause(loans):
 
 
 def as_a_tape(world, seed, first="2020-01-01"):
-    """The same loans as a lender's finished book, with a score of 655."""
-    loans = world.loans(seed)
+    """The same loans as a lender's finished book, with a score of 655, after half a year to plan on."""
+    loans = pd.concat([world.loans(seed + 10**9).query("day < 180").eval("day = day - 180"), world.loans(seed)])
+    loans = loans.reset_index()
     booked, bad = pd.Timestamp(first) + pd.to_timedelta(loans["day"], unit="D"), np.isfinite(loans["bad_after"])
     return pd.DataFrame(
         {

@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 from lender_ops import Refused
 from lender_ops.stats.logistic import Logistic
 from lender_ops.stats.ranking import weighted_auc
-from lender_ops.stats.weighting import Entrants
+from lender_ops.stats.weighting import Entrants, weighted_bads
 from tests.decisions.helpers import Bank
-from tests.experiments.helpers import earlier_test, lend, report
+from tests.experiments.helpers import earlier_test, lend, report, vetoed
 
 
 def population(seed, count=30_000, worst_drawn=0, chance=0.15):
@@ -243,3 +243,47 @@ def test_an_id_that_looks_like_a_formula_stays_text(bank, tmp_path):
 def test_a_question_that_cannot_be_answered_is_refused(tested, options, cause):
     with pytest.raises(Refused, match=cause):
         tested[0].evidence(**options)
+
+
+def test_no_loan_has_a_say_in_its_own_pd(tmp_path):
+    table, pds = population(15, 5_000)[0], []
+    loan = table.query("score < 660 and bad == 0").index[0]
+    for outcome in (0, 1):
+        table.loc[loan, "bad"] = outcome
+        with Bank.at(tmp_path / str(outcome)) as bank:
+            bank.import_data(table)
+            bank.evidence(applicants=tmp_path / "out.csv")
+        pds.append(pd.read_csv(tmp_path / "out.csv", index_col="application_id")["pd"])
+    assert (pds[0][loan], pds[0].mean() < pds[1].mean()) == (pds[1][loan], True)
+
+
+def test_a_test_says_nothing_of_scores_that_came_only_after_it(bank):
+    later = earlier_test(0, 1, scores=(600, 660), first="2026-01-01", last="2026-12-01")
+    later = later[["application_id", "applied_at", "score"]].assign(decision="declined")
+    approved = earlier_test(0.01, 2, scores=(660, 700), approval_probability=np.nan)
+    bank.import_data(pd.concat([earlier_test(0.02, scores=(650, 660)), later, approved]))
+    found = bank.evidence(cutoff=600)
+    assert (found.declined.support, found.what_if.swapped_in.support) == ("unidentified", "unidentified")
+
+
+def test_those_who_had_no_chance_get_no_pd(bank, tmp_path):
+    others = earlier_test(0, 1)[["application_id", "applied_at", "score"]]
+    bank.import_data(pd.concat([earlier_test(0.02), others.assign(decision="declined", approval_probability=0)]))
+    bank.evidence(applicants=tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert written["pd"].isna().equals(written["application_id"].isin(others["application_id"]))
+
+
+def test_a_draw_whose_winners_were_vetoed_is_not_random(bank):
+    bank.import_data(vetoed(earlier_test(0.02)))
+    found = bank.evidence()
+    assert ({band.support for band in found.bands if band.matured}, found.declined.bad_rate) == ({"selected"}, None)
+
+
+def test_the_interval_by_money_covers_when_large_loans_are_riskier():
+    rng = np.random.default_rng(21)
+    size = rng.standard_normal((1_500, 400))
+    risk, money = special.expit(-2.3 + 0.6 * size), np.exp(0.8 * size)
+    loans = zip(rng.random(risk.shape) < risk, money, strict=True)
+    truth = np.average(risk, weights=money)
+    assert np.mean([holds(weighted_bads(*each).estimate(), truth) for each in loans]) > 0.935

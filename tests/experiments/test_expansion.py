@@ -7,7 +7,7 @@ import pytest
 
 from lender_ops import Conflict, Refused
 from tests.decisions.helpers import SETTINGS, Bank, request
-from tests.experiments.helpers import EXPANSION, earlier_test, expand, lend, progress, report
+from tests.experiments.helpers import EXPANSION, earlier_test, expand, lend, progress, report, vetoed
 from tests.helpers import check
 
 
@@ -76,6 +76,19 @@ def sold(table):
     return table
 
 
+def of_the_bads(**values):
+    """A band that cannot be shown to pay, whose bad loans alone have these values."""
+    table = earlier_test(0.075)
+    table.loc[table["status"] == "charged_off", list(values)] = list(values.values())
+    return table
+
+
+def with_others(table, **values):
+    """Declined after the test, and unlike anyone in it."""
+    others = {"applied_at": pd.Timestamp("2026-06-01"), "score": 655, "amount": 3_000, "decision": "declined"} | values
+    return pd.concat([table, pd.DataFrame({"application_id": [f"O{n}" for n in range(1_000)], **others})])
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
@@ -83,6 +96,15 @@ def sold(table):
         (bad_after_the_horizon, "after the horizon"),
         (repaid_with_little_margin, "earned 1.0% when good"),
         (sold, "count as bad"),
+        (vetoed, "winners were then declined"),
+        (lambda table: vetoed(table).drop(columns="override"), "logged chances give"),
+        (lambda _: of_the_bads(amount=np.nan), "went bad"),
+        (lambda _: of_the_bads(applied_at=pd.NaT, booked_at=pd.NaT), "no date"),
+        (lambda _: of_the_bads(knockout="fraud"), "went bad"),
+        (lambda _: of_the_bads(pricing_version="workout").fillna({"pricing_version": "usual"}), "went bad"),
+        (lambda table: with_others(table.query("score > 654"), score=651), "scores do not span"),
+        (lambda table: table.query("score > 652 and decision == 'approved'"), "scores do not span"),
+        (lambda table: with_others(table.query("amount < 4_000"), amount=9_000), "amounts do not span"),
         (lambda table: table.assign(approval_probability=np.nan), "No loan that counts"),
         (lambda table: table.assign(override=1), "No loan that counts"),
         (lambda table: table.assign(approval_probability=np.where(table["score"] > 654, 0.5, np.nan)), "do not count"),
@@ -258,11 +280,71 @@ def test_the_forecast_verdict_comes_sooner_for_a_safer_band(tmp_path):
             assume = {"bad_rate": bad_rate, "applications_a_day": 20, "amount": 5_000}
             expand(bank, assume=assume)
             for day in range(3):
-                lend(bank, [f"A{day}-{number}" for number in range(6)])
-                bank.wait(1)
+                lend(bank, [f"A{day}-{number}" for number in range(50)])
+                bank.wait(12)
             expected.append(progress(bank).band.verdict_expected)
     assert date(2028, 2, 1) < expected[0] < expected[1] < date(2029, 1, 1)
     assert "too near break-even" in expected[2].reason
+
+
+def test_a_band_picked_from_a_wider_test_is_discounted_whatever_plans_came_between(tmp_path):
+    highs, history = [], earlier_test(0.04, scores=(620, 660))
+    for place, table in enumerate((history.query("score >= 650"), history, history)):
+        with Bank.at(tmp_path / str(place)) as bank:
+            bank.import_data(table)
+            if place == 2:
+                expand(bank, name="decoy", cutoffs=[650])
+                bank.stop("decoy", by="analyst")
+            expand(bank, cutoffs=[650])
+            highs.append(progress(bank).band.bad_rate.high)
+    assert highs[0] + 0.005 < highs[1] == highs[2]
+
+
+def test_the_new_policy_lends_little_more_than_was_tested(bank):
+    expand(bank, earlier_test(0.02), cutoffs=[640], shares=[1.0], max_amount=100_000)
+    bank.advance("down", by="officer")
+    assert [bank.ask(str(n), score=645, amount=n).decision for n in (15_000, 25_000)] == ["approved", "declined"]
+
+
+def test_restating_a_bad_loans_score_or_size_does_not_hide_it(any_bank):
+    bank = any_bank
+    expand(bank)
+    loans = lend(bank, [f"A{number}" for number in range(100)])
+    bank.wait(370)
+    report(bank, loans, loans[:10])
+    before = progress(bank).band
+    bank.import_data(pd.DataFrame({"application_id": loans[:10], "score": 560, "amount": 50_000, "principal": 500}))
+    assert (progress(bank).band.bad_rate, before.bads) == (before.bad_rate, 10)
+
+
+def test_resuming_early_delinquency_does_not_accept_a_later_loss_of_money(bank):
+    expand(bank, shares=[1.0])
+    first = lend(bank, [f"A{number}" for number in range(30)])
+    bank.wait(120)
+    report(bank, first, first[:15])
+    bank.nightly(bank.clock.now.date())
+    for person in ("officer", "chief"):
+        bank.resume("down", by=person)
+    bank.wait(1)
+    later = [f"B{number}" for number in range(600)]
+    bank.decide_all([request(name, score=655, amount=10_000 if n < 50 else 1_000) for n, name in enumerate(later)])
+    bank.post([{"application_id": name, "booked_at": bank.clock.now} for name in later])
+    bank.wait(370)
+    report(bank, first + later, first[:15] + later[:50])
+    bank.nightly(bank.clock.now.date())
+    assert "lose money" in bank.status()["down"].step.pause_reason
+
+
+def test_it_lends_nothing_while_better_scores_are_declined(bank):
+    expand(bank, shares=[1.0])
+    bank.start(kind="policy", name="tighter", cutoff=680)
+    assert (bank.ask("A", score=655).decision, bank.status()["down"].draw_open) == ("declined", False)
+
+
+def test_the_planner_does_not_hope_that_known_outcomes_will_change(bank):
+    bank.import_data(earlier_test(0.075, count=1_500, scores=(650, 660)))
+    brief = bank.plan(EXPANSION | {"cutoffs": [650], "ends": date(2027, 1, 31), "assume": {"bad_rate": 0.03}})
+    assert (brief.verdict.chance_right < 0.02, "ends before any" in " ".join(brief.warnings)) == (True, True)
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def finished(tmp_path):
 
 
 def test_a_replay_grades_its_estimate_and_writes_nothing_to_the_ledger(finished):
-    tape = as_a_tape(World(0.2), 1)
+    tape = as_a_tape(World(0.2), 1).query("applied_at >= '2020'")
     bank = finished(tape)
     before, found = bank.position(), bank.replay(DRAW, seeds=20)
     assert found.whole.truth == pytest.approx((tape["status"] == "charged_off").mean(), abs=0.002)
@@ -74,7 +74,7 @@ def test_a_replay_and_the_arrays_advance_and_pause_in_the_same_month(finished):
 
 
 def test_a_replay_and_a_live_ledger_give_the_same_draws_and_the_same_bound(finished, tmp_path):
-    tape = as_a_tape(World(0.1, loans_a_month=40), 5).query("applied_at < '2020-07-01'")
+    tape = as_a_tape(World(0.1, loans_a_month=40), 5).query("'2020' <= applied_at < '2020-07-01'")
     plan = LADDER | {"shares": [0.6, 1.0], "ends": date(2021, 8, 31)}
     replayed = finished(tape).replay(plan, seed=7).expansion.band
     with Bank.at(tmp_path / "live", settings=AT_FIFTEEN, secret="7") as bank:
@@ -95,14 +95,14 @@ def test_a_replay_and_a_live_ledger_give_the_same_draws_and_the_same_bound(finis
 
 
 def test_a_plan_for_the_future_is_run_over_the_books_own_dates(finished):
-    tape = as_a_tape(World(0.2), 6)
+    tape = as_a_tape(World(0.2), 6).query("applied_at >= '2020'")
     found = finished(tape).replay(LOTTERY | {"max_principal": 3_000_000})
     assert (found.ends, len(found.warnings)) == (tape["applied_at"].max().date(), 2)
     assert found.principal > 2_500_000
 
 
 def test_those_who_were_really_declined_are_never_revealed(finished):
-    tape = as_a_tape(World(0.2), 6)
+    tape = as_a_tape(World(0.2), 6).query("applied_at >= '2020'")
     declined = tape[["applied_at", "score", "amount"]].assign(application_id=np.arange(len(tape)), decision="declined")
     found = finished(pd.concat([tape, declined.astype({"application_id": str})])).replay(DRAW)
     assert (found.hidden, found.whole.estimate.trial.entrants) == (len(tape), pytest.approx(len(tape), abs=5))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize
+from scipy import optimize, stats
 
 from lender_ops.experiments.band_loans import credit_for
 from lender_ops.stats import betting
@@ -47,11 +47,11 @@ def test_both_bounds_hold_at_every_look_though_large_loans_are_riskier():
         size, truth = np.where(large, 3.0, 0.3), (0.3 * 0.25 + 0.27 * 0.04) / 0.57
         loans = size, rng.random(1_500) < np.where(large, 0.25, 0.04), np.arange(1_500) // 10, large & False, 1
         misses.append([(BETS.upper(*loans) < truth).any(), (BETS.lower(*loans) > truth).any()])
-    assert 0 < np.mean(misses, axis=0).max() <= 0.05
+    assert 0 < np.sum(misses, axis=0).max() <= stats.binom.ppf(0.99, len(misses), 0.05)
 
 
 def test_the_loans_forecast_for_a_verdict_are_those_that_give_one():
-    rule, size = programmes.rule(1.0), np.ones(5_000)
+    rule, size = programmes.rule(0), np.full(5_000, 5_000.0)
     bad, nobody = np.arange(5_000) % 12 == 6, np.zeros(5_000, bool)
     high = rule.high(programmes.step_rule.Matured(size, bad, nobody, np.arange(5_000), nobody))
     needed = rule.loans_for_a_verdict(size[:1], np.array([1 / 12, 0.13]))
