@@ -144,7 +144,9 @@ def read_applications(
     probability = floats(facts["approval_probability"]).copy()
     probability[draws.application] = draws.probability
     probability[draws.corrected] = probability[fell_back] = np.nan
-    override[draws.application] = np.where(draws.won, declined[draws.application], approved[draws.application])
+    override[draws.application] = np.where(
+        draws.won, (declined & ~is_loan)[draws.application], approved[draws.application]
+    )
     override[draws.application] &= ~fell_back[draws.application]
     applications = Applications(
         ids=ids,

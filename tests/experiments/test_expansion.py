@@ -314,6 +314,7 @@ def test_restating_a_bad_loans_score_or_size_does_not_hide_it(any_bank):
     report(bank, loans, loans[:10])
     before = progress(bank).band
     bank.import_data(pd.DataFrame({"application_id": loans[:10], "score": 560, "amount": 50_000, "principal": 500}))
+    bank.import_data(pd.DataFrame({"application_id": loans[:2], "decision": "declined", "knockout": "fraud"}))
     assert (progress(bank).band.bad_rate, before.bads) == (before.bad_rate, 10)
 
 
