@@ -91,7 +91,7 @@ def report(name, months):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
-    parser.add_argument("--seed", type=int, default=7_000_000)
+    parser.add_argument("--seed", type=int, default=8_000_000)
     options = parser.parse_args()
     firsts = count(options.seed, options.runs)
 
@@ -111,7 +111,7 @@ def main():
     report("1% correlation and all six, through the book", [through_the_book(world, seed) for seed in seeds(10)])
     print("Advanced")
     world = World(0.09)
-    report("9%, through the book", [through_the_book(world, seed) for seed in seeds(50)])
+    report("9%, through the book", [through_the_book(world, seed) for seed in seeds(20)])
     for name, world in {"9%": World(0.09), "9%, 1% correlation": World(0.09, correlation=0.01)}.items():
         report(name, [programmes.month_of_advance(world.loans(seed)) for seed in seeds()])
     print("Paused")

@@ -13,7 +13,7 @@ from scipy import special
 
 from lender_ops.stats import Floats, Ints, Mask
 
-_STAKES = np.array([0.05, 0.11, 0.2, 0.6, 1.2])
+_STAKES = np.array([0.05, 0.11, 0.22, 0.6, 1.2])
 _FAITH = np.log([0.02, 0.04, 0.88, 0.04, 0.02])
 """Most of the wealth is on the stake that suits a rate a fifth from the one tested, where most verdicts come."""
 _EXPECTED_GAP = 0.4
