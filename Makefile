@@ -36,3 +36,9 @@ bench: install
 	$(BIN)/python -m benchmarks.declined_pds
 	$(BIN)/python -m benchmarks.design
 	$(BIN)/python -m benchmarks.evidence_speed
+	$(BIN)/python -m benchmarks.frontier
+	$(BIN)/python -m benchmarks.what_if
+	$(BIN)/python -m benchmarks.fidelity
+	$(BIN)/python -m benchmarks.placement
+	$(BIN)/python -m benchmarks.shadow_speed
+	$(BIN)/python -m benchmarks.dry_runs

@@ -4,9 +4,8 @@ Each draw is a new cohort of 40,000, with about 160 declines bought, and goes th
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,36 +13,31 @@ import pandas as pd
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
 
+from benchmarks.peer import Peer
 from lender_ops import Lender
 from lender_ops.stats.calibration import brier, expected_calibration_error
 
-_COHORT = """
-import sys, pandas as pd
-from cldd import StructuralBorrowerGenerator
-for line in sys.stdin:
-    severity, seed, path = line.split()
-    cohort = StructuralBorrowerGenerator(
-        n_applicants=40_000, selection_severity=float(severity), seed=int(seed), independent_selection_noise=True
-    ).generate_cohort()
-    decoys = ["prior_underwriter_score", "prior_decision", "prior_approved_amount"]
-    table = pd.DataFrame(cohort["features"]).drop(columns=decoys)
-    table.assign(approved=cohort["approved"], truth=cohort["true_default"] == 1).to_parquet(path)
-    print(flush=True)
-"""
 
-
-def ours(features, approved, truth, bought, chance):
+@contextmanager
+def lender_of(features, approved, truth, bought, chance):
+    numeric = list(features.select_dtypes("number"))
     table = features.assign(
         decision=np.where(approved | bought, "approved", "declined"),
         approval_probability=np.where(approved, 1, chance),
         bad=np.where(approved | bought, truth, np.nan),
     )
     with tempfile.TemporaryDirectory() as folder:
-        settings = f"[outcome]\nhorizon_months = 12\n[features]\nnumeric = {list(features)}"
+        categorical = [name for name in features if name not in numeric]
+        settings = f"[outcome]\nhorizon_months = 12\n[features]\nnumeric = {numeric}\ncategorical = {categorical}"
         Path(folder, "lender-ops.toml").write_text(settings)
         with Lender.open(folder, database_url="") as lender:
             lender.import_data(table.rename_axis("application_id"))
-            lender.evidence(applicants=(written := Path(folder, "pds.csv")))
+            yield lender
+
+
+def ours(features, approved, truth, bought, chance):
+    with lender_of(features, approved, truth, bought, chance) as lender:
+        lender.evidence(applicants=(written := lender.workspace.folder / "pds.csv"))
         return pd.read_csv(written, index_col="application_id")["pd"].loc[np.flatnonzero(~approved)].to_numpy()
 
 
@@ -59,25 +53,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--seed", type=int, default=9_000)
-    parser.add_argument("--peer", type=Path, default=Path(tempfile.gettempdir(), "lender-ops-peers/cldd"))
     options = parser.parse_args()
-    python = options.peer / "bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", options.peer], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", "closed-loop-default-detection==0.3.0", "pyarrow"], check=True
-        )
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen([python, "-c", _COHORT], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer,
-    ):
+    with Peer() as peer:
         for severity in (0.6, 0.8, 1.0):
-            scores, path = [], Path(folder, "cohort.parquet")
+            scores = []
             for seed in range(options.seed, options.seed + options.draws):
-                print(severity, seed, path, file=peer.stdin, flush=True)
-                peer.stdout.readline()
-                features = pd.read_parquet(path)
-                approved, truth = features.pop("approved").to_numpy(), features.pop("truth").to_numpy()
+                features, approved, truth, _ = peer.cohort(40_000, severity, seed)
                 chance = 160 / (~approved).sum()
                 bought = ~approved & (np.random.default_rng([seed, int(10 * severity)]).random(len(truth)) < chance)
                 both = (

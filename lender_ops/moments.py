@@ -3,6 +3,8 @@
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from lender_ops.errors import Refused
+
 DAY = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -35,3 +37,12 @@ def day_of(when: date) -> int:
 
 def date_of(day: float) -> date:
     return _EPOCH.date() + timedelta(days=int(day))
+
+
+def given_date(given: date | str | None) -> date | None:
+    if isinstance(given, str):
+        try:
+            return date.fromisoformat(given)
+        except ValueError as error:
+            raise Refused(f"{given!r} is not a date. Write it as YYYY-MM-DD.") from error
+    return given.date() if isinstance(given, datetime) else given

@@ -16,8 +16,8 @@ from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.regime import Regime
 from lender_ops.book.scale import Bands, cutoff
 from lender_ops.decisions.standing import Standing
-from lender_ops.ledger import log, merging
-from lender_ops.ledger.kinds import APPLICATION, PERFORMANCE, SERVICING
+from lender_ops.ledger import log, merging, records
+from lender_ops.ledger.kinds import APPLICATION, BOOKING, PERFORMANCE, SERVICING
 from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, end_of
 from lender_ops.results import Unknown
@@ -147,6 +147,12 @@ class Book:
         bad_by = lives.bad_by[in_finished_vintages(lives) & ~np.isnan(lives.bad_from)]
         return float(np.mean(bad_by <= lives.horizon.length)) or None if len(bad_by) >= _FEWEST_BADS else None
 
+    @cached_property
+    def usual_term_days(self) -> float | None:
+        terms = self._view.facts(BOOKING, ["term_months", "term_days"])
+        days = np.fmax(floats(terms["term_days"]), floats(terms["term_months"]) * 365.25 / 12)
+        return float(np.median(days[days > 0])) if (days > 0).any() else None
+
     def outcomes(self, age: int | None = None) -> Outcomes | Unknown:
         """At the horizon, unless a younger age is given."""
         if isinstance(self.lives, Unknown):
@@ -157,6 +163,9 @@ class Book:
         """Fields of these applications that few analyses need, such as `applicant_id`."""
         ids = pa.table({"application_id": self.applications.ids.filter(among)})
         return merging.aligned(self._view.facts(APPLICATION, names, ids["application_id"]), ids, APPLICATION.key)
+
+    def latest_run(self, kind: str) -> str | None:
+        return records.latest_run(self._view, kind, self.day)
 
     def observed_answers(self) -> pa.Table:
         return log.observed(self._view, self.ends_at)

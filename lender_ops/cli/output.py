@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lender_ops.cli.evidence_output import EvidenceOutput
 from lender_ops.cli.plans_output import PlansOutput
+from lender_ops.cli.shadow_output import ShadowOutput
 from lender_ops.cli.terminal import COLOURS, some
 from lender_ops.results import GRAVEST_FIRST, Check, Unknown, by_gravity
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.starting import Started
 
 
-class Output(PlansOutput, EvidenceOutput):
+class Output(PlansOutput, EvidenceOutput, ShadowOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
@@ -43,7 +44,8 @@ class Output(PlansOutput, EvidenceOutput):
             "Committee memo:",
             "A replay:",
         )
-        pages = zip(titles, (*demo.reports, demo.memo, demo.replay.report), strict=True)
+        pages = [*zip(titles, (*demo.reports, demo.memo, demo.replay.report), strict=True)]
+        pages += [(f"{title}:", path) for title, path in demo.shadow_reports.items()]
         self._say(*(f"{title:28}{path}" for title, path in pages), "", "To try next:")
         for command in (
             ["decide", str(Path(demo.workspace, "exports", "requests.jsonl"))],

@@ -13,7 +13,7 @@ from lender_ops.stats import Mask
 
 def declined_applicants(assessor: Assessor) -> pa.Table:
     book, declined = assessor.book, assessor.book.sides[1]
-    pd, supported = np.zeros((3, len(declined))), _supported(assessor)
+    pd, supported = np.zeros((3, len(declined))), spoken_for(assessor)
     if supported.any() and (assessor.trials.bought & supported).sum() >= FEWEST_FOR_A_MODEL:
         trials = assessor.trials
         pd = Recalibration(assessor.model, supported, trials.bought & supported, trials.bad).best().round(6)
@@ -29,7 +29,7 @@ def declined_applicants(assessor: Assessor) -> pa.Table:
     )
 
 
-def _supported(assessor: Assessor) -> Mask:
+def spoken_for(assessor: Assessor) -> Mask:
     """Entrants of the matured draws, and others within their scores, amounts and PDs whom no rule knocked out."""
     book, applications, declined = assessor.book, assessor.book.applications, assessor.book.sides[1]
     if isinstance(assessor.outcomes, Unknown):

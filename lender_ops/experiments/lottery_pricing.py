@@ -138,14 +138,22 @@ class LotteryPricing:
         purchase = forecast.Purchase(principal, demand.bad_rate, equal_loans)
         return purchase.costs(self.economics, self.book.settings.monitoring.default_correlation)
 
-    def _prospect(self, found: Forecast) -> Prospect | Unknown:
+    @cached_property
+    def rule(self) -> Rule | Unknown:
         """As a later expansion into the first step, with the default error rate, would judge these loans."""
+        hurdle = hurdle_for(self.book, self.terms.score, (float(self.floors[0]), self.top), ERROR_RATE)
+        if isinstance(hurdle, Unknown):
+            return hurdle
+        if isinstance(self.demand, Unknown):
+            return self.demand
+        hurdle = with_demand(self.book, hurdle, ERROR_RATE, self.demand, 0)
+        return Rule(hurdle, ERROR_RATE * ON_EARLIER * credit_after_a_lottery(len(self.floors)))
+
+    def _prospect(self, found: Forecast) -> Prospect | Unknown:
         demand, edges = self.demand, (float(self.floors[0]), self.top)
         assert not isinstance(demand, Unknown)
-        if isinstance(hurdle := hurdle_for(self.book, self.terms.score, edges, ERROR_RATE), Unknown):
-            return hurdle
-        hurdle = with_demand(self.book, hurdle, ERROR_RATE, demand, 0)
-        rule = Rule(hurdle, ERROR_RATE * ON_EARLIER * credit_after_a_lottery(len(self.floors)))
+        if isinstance(rule := self.rule, Unknown):
+            return rule
         a_day = float(self.rates[0] * demand.a_day[0] * demand.take_up)
         first_day = day_of(date_at(self.begins_at, self.book.settings.timezone))
         buying = Buying(first_day, found.steps[0].loans, a_day, vintages=MIN_VINTAGES)

@@ -18,8 +18,9 @@ from lender_ops.experiments.design import Design
 from lender_ops.experiments.groups import Group
 from lender_ops.experiments.hiding import Drawn, Hiding
 from lender_ops.experiments.planner import priced
+from lender_ops.experiments.programme import month_ends
 from lender_ops.experiments.replayed import Graded, Known, Replayed, Shortcut, Sweep
-from lender_ops.experiments.rerun import Queue, Rerun, month_ends
+from lender_ops.experiments.rerun import Rerun, queue_of
 from lender_ops.experiments.risk_model import SAMPLE, RiskModel, fitted_on, thinned
 from lender_ops.moments import date_of, day_of, start_of
 from lender_ops.results import Unknown
@@ -50,7 +51,7 @@ class Replay:
             self._warnings.append(f"The plan's dates hold no matured loan, so it is run from {first} to {ends}.")
             file = file.model_copy(update={"starts": first, "ends": ends})
         self.terms = self._priced(file)
-        self._queue = Queue(self.hiding, self.terms)
+        self._queue = queue_of(self.hiding, self.terms)
         self._blind = self.hiding.book(book.day, Drawn(), self.hiding.standing())
         self._model = RiskModel(self._blind)
 
@@ -75,7 +76,8 @@ class Replay:
         return on(first)
 
     def run(self, seed: int) -> tuple[Rerun, Assessor]:
-        rerun = Rerun(self.hiding, self.terms, self._queue, seed).run()
+        rerun = Rerun(self.hiding, self.terms, seed)
+        rerun.through(self._queue, min(day_of(rerun.lottery.file.ends), self._real.day))
         return rerun, Assessor(self.hiding.book(self._real.day, rerun.drawn, rerun.standing), model=self._model)
 
     def graded(self, assessor: Assessor, floor: float, top: float) -> Graded:

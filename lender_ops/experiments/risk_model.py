@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -96,7 +97,7 @@ class RiskModel:
         return pa.table([*own, *features.columns], [str(n) for n in range(len(own) + features.num_columns)])
 
 
-def fitted_on(matrix: Floats, outcome: Mask, counts: Floats | float = 1.0) -> Logistic:
+def fitted_on(matrix: Floats, outcome: Mask | Floats, counts: Floats | float = 1.0) -> Logistic:
     return Logistic.fit(matrix, outcome, np.append(10, np.full(matrix.shape[1] - 1, _EFFECT_SPREAD)), counts=counts)
 
 
@@ -105,10 +106,17 @@ def _pieces(among: Mask) -> Iterator[Mask]:
     return (among & (piece == each) for each in range(int(piece[-1]) + 1 if len(piece) else 0))
 
 
+class Signs(Protocol):
+    @property
+    def is_scored(self) -> bool: ...
+
+    def signs(self, among: Mask) -> Floats: ...
+
+
 class Recalibration:
     """Weighs a model's signs again on the bought loans. Masks and results have an entry for each application."""
 
-    def __init__(self, model: RiskModel, among: Mask, bought: Mask, bad: Mask) -> None:
+    def __init__(self, model: Signs, among: Mask, bought: Mask, bad: Mask) -> None:
         """`bought` lies within `among`."""
         signs, self._among, self._known, self._bad = model.signs(among), among, bought[among], bad[among]
         stated = ~np.isnan(signs[self._known])
@@ -132,6 +140,14 @@ class Recalibration:
         found = self.cross_fitted()[:, self._among]
         found[:, ~self._known] = self._predicted(self._known, ~self._known)
         return self._for_all(found)
+
+    def plausible(self, draws: int) -> Floats:
+        """A row for each draw from the posterior, with the PD of each of `among`."""
+        fitted = Logistic.fit(self._x[self._known], self._bad[self._known], *self._prior)
+        weights = np.random.default_rng(0).multivariate_normal(
+            fitted.weights, fitted.covariance, draws, method="cholesky"
+        )
+        return np.asarray(special.expit(weights @ self._x.T))
 
     def _predicted(self, training: Mask, rows: Mask) -> Floats:
         fitted = Logistic.fit(self._x[training], self._bad[training], *self._prior)

@@ -73,3 +73,8 @@ def run_before(view: View, kind: str, business_day: int) -> str | None:
 
 def store_run(batch: Batch, key: RunKey, position: int, result: str) -> None:
     batch.record(tables.runs, **asdict(key), position=position, result=result)
+
+
+def latest_run(view: View, kind: str, by_business_day: int) -> str | None:
+    query = view.select(tables.runs, "result").filter_by(kind=kind).where(tables.runs.c.business_day <= by_business_day)
+    return view.connection.execute(query.order_by(tables.runs.c.id.desc()).limit(1)).scalar()

@@ -122,3 +122,20 @@ class View:
     def _is_ever_filled(self, kind: Kind, name: str) -> bool:
         query = sa.select(kind.table.c.id).where(kind.table.c[name].is_not(None)).limit(1)
         return self.connection.execute(query).first() is not None
+
+
+class RememberingView(View):
+    """Reads each whole column once, for a caller that builds the book at many dates."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        super().__init__(connection)
+        self._read: dict[tuple[str, ...], pa.Table] = {}
+
+    def statements(
+        self, kind: Kind, names: Sequence[str], *where: sa.ColumnElement[bool], up_to_batch: int | None = None
+    ) -> pa.Table:
+        if where or up_to_batch is not None:
+            return super().statements(kind, names, *where, up_to_batch=up_to_batch)
+        if (key := (kind.table.name, *names)) not in self._read:
+            self._read[key] = super().statements(kind, names)
+        return self._read[key]

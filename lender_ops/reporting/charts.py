@@ -43,12 +43,12 @@ _STYLE = {
     "xtick.color": "#39434d",
     "ytick.color": "#39434d",
 }
-_WIDTH = 9
+WIDTH = 9
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings are global
 _Arguments = ParamSpec("_Arguments")
 
 
-def _svg(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Markup]:
+def svg(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Markup]:
     @wraps(draw)
     def drawn(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Markup:
         text = io.StringIO()
@@ -61,9 +61,9 @@ def _svg(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Markup]:
     return drawn
 
 
-@_svg
+@svg
 def evidence_map(bands: Sequence[Group]) -> Figure:
-    figure = Figure((_WIDTH, 1.1 + 0.27 * len(bands)), layout="constrained")
+    figure = Figure((WIDTH, 1.1 + 0.27 * len(bands)), layout="constrained")
     counts, risk = figure.subplots(1, 2, sharey=True, width_ratios=[2, 3])
     rows = np.arange(len(bands))
     counts.barh(rows, [band.applications for band in bands], 0.7, color=PALE, label="Applications")
@@ -101,10 +101,10 @@ def evidence_map(bands: Sequence[Group]) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def monthly(months: Sequence[Month]) -> Figure:
     names = list(dict.fromkeys(name for month in months for name in month.rates))
-    figure = Figure((_WIDTH, 2.5), layout="constrained")
+    figure = Figure((WIDTH, 2.5), layout="constrained")
     panels = figure.subplots(1, 2 if names else 1, squeeze=False)[0]
     places = np.arange(len(months))
     panels[0].bar(places, [month.applications for month in months], color=BLUE)
@@ -122,9 +122,9 @@ def monthly(months: Sequence[Month]) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def vintage_curves(curves: Sequence[Curve], reference: Curve | None, unit: str) -> Figure:
-    figure = Figure((_WIDTH, 3.2), layout="constrained")
+    figure = Figure((WIDTH, 3.2), layout="constrained")
     axes = figure.subplots()
     if reference:
         axes.plot(reference.bad_by_age, color=PALE, linewidth=6, label="Reference", solid_capstyle="round")
@@ -147,9 +147,9 @@ def vintage_curves(curves: Sequence[Curve], reference: Curve | None, unit: str) 
     return figure
 
 
-@_svg
+@svg
 def calibration(grades: Sequence[Grade]) -> Figure:
-    figure = Figure((_WIDTH, 2.7), layout="constrained")
+    figure = Figure((WIDTH, 2.7), layout="constrained")
     axes = figure.subplots()
     places = np.arange(len(grades))
     axes.vlines(places, [g.bad_rate.low for g in grades], [g.bad_rate.high for g in grades], color=NAVY)
@@ -165,7 +165,7 @@ def calibration(grades: Sequence[Grade]) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def against_break_even(band: Band) -> Figure:
     assert band.break_even is not None
     figure, axes = _intervals_over_time(band.looks, "Share of money gone bad", band.break_even, "Break-even")
@@ -173,7 +173,7 @@ def against_break_even(band: Band) -> Figure:
     return figure
 
 
-@_svg
+@svg
 def against_the_truth(timeline: Sequence[Known], truth: float) -> Figure:
     known = [at for at in timeline if at.bad_rate is not None]
     figure, axes = _intervals_over_time(known, "Our estimate", truth, "Hidden truth", timeline)
@@ -184,7 +184,7 @@ def against_the_truth(timeline: Sequence[Known], truth: float) -> Figure:
 def _intervals_over_time(
     points: Sequence[Look | Known], label: str, line: float, line_label: str, naive: Sequence[Known] = ()
 ) -> tuple[Figure, Axes]:
-    figure = Figure((_WIDTH, 2.3), layout="constrained")
+    figure = Figure((WIDTH, 2.3), layout="constrained")
     axes, days = figure.subplots(), _in_months(points)
     rate, low, high = np.array([[at.bad_rate, at.low, at.high] for at in points], float).reshape(-1, 3).T
     axes.fill_between(days, low, high, color=PALE, linewidth=0, label="Interval")

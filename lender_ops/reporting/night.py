@@ -19,6 +19,7 @@ from lender_ops.monitors.rolls import Rolls
 from lender_ops.monitors.vintages import Vintages
 from lender_ops.results import Check, Status, Unknown
 from lender_ops.settings import Settings
+from lender_ops.shadow.fit import Tonight
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Night:
     policy: PolicyStatus | None = None
     lotteries: tuple[Health, ...] = ()
     expansions: tuple[Progress, ...] = ()
+    shadow: Tonight | None = None
     report: str = ""
     """Where the HTML was written. It is not stored, since a workspace can move."""
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from lender_ops.bundled import bundled
-from lender_ops.reporting import phrases
+from lender_ops.reporting import phrases, shadow_phrases
 from lender_ops.results import Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def _templates() -> jinja2.Environment:
     templates.filters["whole"] = "{:,.0f}".format
     templates.filters["about"] = phrases.about
     templates.globals["phrases"] = phrases
+    templates.globals["words"] = shadow_phrases
     templates.filters["percent"] = "{:.1%}".format
     templates.filters["p_value"] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
@@ -75,6 +76,12 @@ def replay_report(found: "Replayed") -> str:
     from lender_ops.reporting import charts
 
     return render("replay.html", found=found, charts=charts)
+
+
+def shadow_report(page: str, found: object, *, rehearsal: bool) -> str:
+    from lender_ops.reporting import shadow_charts
+
+    return render(f"shadow/{page}.html", found=found, rehearsal=rehearsal, charts=shadow_charts)
 
 
 def subjects_by_message(checks: Sequence[Check]) -> dict[str, list[str]]:

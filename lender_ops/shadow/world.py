@@ -1,7 +1,6 @@
 """Draws applicants, decisions and each loan's fate from a scenario."""
 
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -9,22 +8,40 @@ import pandas as pd
 from scipy import special
 
 from lender_ops.moments import day_of
-from lender_ops.shadow.scenario import Mechanism, Scenario, Variable
+from lender_ops.shadow.applicants import Applicants, Do, noise
+from lender_ops.shadow.fates import fates
+from lender_ops.shadow.scenario import STRAIN, Scenario
 from lender_ops.stats import Floats, Ints, Mask
 
-DAYS_A_MONTH = 365.25 / 12
-BAD_DAYS_PAST_DUE = 60
+DECISIONS = ("approved", "override", "declined", "knocked out")
+"""The levels of a fitted world's `decision`, from the officers' best opinion to their worst."""
+_USUAL_APPROVAL_RATE = 0.6
+_ANY_DATE = date(2025, 12, 31)
 
 
 @dataclass(frozen=True)
 class AnswerKey:
     """What each applicant would do if funded. No real lender has this, and no estimator may read it."""
 
+    causes: dict[str, Floats]
+    take_up: Floats
+    risk: Floats
+    bad: Mask
+    """The chance of going bad within the horizon unless paid off first, and whether they would."""
     bad_after_days: Floats
     """Infinite for a loan that would be paid off first."""
     paid_after_days: Floats
     books_after_days: Floats
     """Infinite for someone who would not take an offer."""
+
+
+@dataclass(frozen=True)
+class Decisions:
+    knocked_out: Mask
+    override: Mask
+    approved: Mask
+    probability: Floats
+    """Of approval, in the lender's own test."""
 
 
 @dataclass(frozen=True)
@@ -35,103 +52,96 @@ class World:
     day: Ints
     recorded: pd.DataFrame
     score: Floats
+    """Higher is safer. NaN in a world fitted to a book with no score."""
     pd: Floats
-    knocked_out: Mask
-    override: Mask
-    approved: Mask
-    probability: Floats
-    """Of approval, in the lender's own test."""
+    decisions: Decisions
+    servicing: Ints
+    """The place of each one's policy among the scenario's, or -1."""
     key: AnswerKey
 
     @property
     def booked_day(self) -> Floats:
         day = self.day + self.key.books_after_days
-        return np.where(self.approved & (day <= self.last_day), day, np.nan)
+        return np.where(self.decisions.approved & (day <= self.last_day), day, np.nan)
+
+    def funding(self, approved: Mask) -> "World":
+        return replace(self, decisions=replace(self.decisions, approved=approved))
 
 
-def noise(seed: int, name: str) -> np.random.Generator:
-    """Each node has its own stream, so changing one mechanism leaves all other noise frozen."""
-    return np.random.default_rng([seed, zlib.crc32(name.encode())])
+def cohort(scenario: Scenario, rows: int, seed: int, do: Do | None = None) -> World:
+    """Applicants in quiet times, for questions that need no calendar."""
+    return simulate(scenario.but(changes=(), shock=None, earlier_test=None), _ANY_DATE, seed, rows=rows, do=do)
 
 
-def simulate(scenario: Scenario, last_date: date, seed: int) -> World:
-    last_day = day_of(last_date)
-    days = np.arange(last_day - scenario.days + 1, last_day + 1)
-    weights = np.array(scenario.weekday_weights)[(days + 3) % 7] / np.mean(scenario.weekday_weights)
-    day = days.repeat(noise(seed, "volume").poisson(scenario.applications_a_day * weights))
-    causes, recorded = _applicants(scenario, last_day - day, seed)
+def simulate(scenario: Scenario, last_date: date, seed: int, *, rows: int | None = None, do: Do | None = None) -> World:
+    """With `rows`, so many applicants are spread over the scenario's days, whatever its volume."""
+    last_day, dials = day_of(last_date), scenario.dials
+    day = arrivals(scenario, np.arange(last_day - scenario.days + 1, last_day + 1), seed, rows)
+    people = Applicants(scenario, last_day - day, seed, do or {})
+    unseen = people.effects(scenario.model.causes, people.unseen)
+    believed = people.value("model", scenario.model) - unseen
+    score, decisions = _by_the_policy(scenario, people, believed, last_day - day, seed)
+    odds = people.value("risk", scenario.risk) + dials.hidden_confounding * people.causes[STRAIN]
+    if dials.risk_below_cutoff or dials.cutoff_depth is not None:
+        record = people.effects(scenario.model.causes, people.causes) - unseen
+        record = (record - record.mean()) / (record.std() or 1)
+        rate = decisions.approved.mean() if 0.1 < decisions.approved.mean() < 0.9 else _USUAL_APPROVAL_RATE
+        odds += dials.risk_below_cutoff * np.maximum(record - np.quantile(record, rate), 0)
+        if (depth := dials.cutoff_depth) is not None:
+            view = depth * record + np.sqrt(1 - depth**2) * people.judgement(
+                noise(seed, "view").standard_normal(len(day))
+            )
+            nobody = np.zeros(len(day), bool)
+            decisions = Decisions(nobody, nobody, view <= np.quantile(view, rate), np.full(len(day), np.nan))
+    policy = np.full(len(day), -1)
+    for place, (name, each) in enumerate(scenario.servicing.items()):
+        taken = noise(seed, f"servicing {name}").random(len(day)) < each.share
+        policy[taken & (last_day - day < (each.days_before_end or np.inf))] = place
+    for place, (name, each) in enumerate(scenario.servicing.items()):
+        odds += (policy == place) * people.value(name, each.effect)
+    take_up = special.expit(people.value("take_up", scenario.loans.take_up))
+    takes = noise(seed, "take_up draw").random(len(day)) < take_up
+    books_after = np.where(takes, noise(seed, "booking").geometric(0.3, len(day)), np.inf)
+    risk = special.expit(odds)
+    key = AnswerKey(
+        people.causes,
+        take_up,
+        risk,
+        *fates(scenario.loans, risk, seed, scenario.shock, last_day - day),
+        books_after,
+    )
+    recorded = (
+        people.recorded.drop(columns=["score", "decision"], errors="ignore") if scenario.learned else people.recorded
+    )
+    return World(scenario, seed, last_day, day, recorded, score, special.expit(believed), decisions, policy, key)
 
-    def value(name: str, mechanism: Mechanism | Variable, base: float) -> Floats:
-        return base + _effects(mechanism, causes, noise(seed, name).standard_normal(len(day)))
 
-    def happens(name: str, chance: float | Floats) -> Mask:
-        return noise(seed, f"{name} draw").random(len(day)) < chance
+def arrivals(scenario: Scenario, days: Ints, seed: int, rows: int | None = None) -> Ints:
+    weights, draws = np.array(scenario.weekday_weights)[(days + 3) % 7], noise(seed, "volume")
+    if rows is None:
+        return days.repeat(draws.poisson(scenario.applications_a_day * (weights / np.mean(scenario.weekday_weights))))
+    return days.repeat(draws.multinomial(rows, weights / weights.sum()))
 
-    policy, loans = scenario.policy, scenario.loans
-    believed = value("model", scenario.model, scenario.model.base)
+
+def _by_the_policy(
+    scenario: Scenario, people: Applicants, believed: Floats, days_before_end: Ints, seed: int
+) -> tuple[Floats, Decisions]:
+    policy, recorded, probability = scenario.policy, people.recorded, np.full(people.rows, np.nan)
+    if policy is None:
+        decision = recorded["decision"].cat.codes.to_numpy()
+        score = recorded["score"].to_numpy() if "score" in recorded else probability
+        return score, Decisions(decision == 3, decision == 1, decision <= 1, probability)
+
+    def uniform(name: str) -> Floats:
+        return noise(seed, f"{name} draw").random(people.rows)
+
     score = np.round(policy.score_at_even_odds - policy.points_per_log_odds * believed)
-    knocked_out = happens("knockout", policy.knockout_rate)
-    near_miss = ~knocked_out & (score < policy.cutoff) & (score >= policy.cutoff - policy.override_depth)
-    probability = np.full(len(day), np.nan)
+    knocked_out = uniform("knockout") < policy.knockout_rate
+    below, won = ~knocked_out & (score < policy.cutoff), np.zeros(people.rows, bool)
     if test := scenario.earlier_test:
-        in_band = (score < policy.cutoff) & (score >= test.worst_score) & (recorded["amount"] <= test.max_amount)
-        probability[in_band & ~knocked_out & (day < last_day - test.days_before_end)] = test.probability
-    override = near_miss & happens("override", policy.override_rate) & ~(won := happens("test", probability))
-    approved = (~knocked_out & (score >= policy.cutoff)) | override | won
-    takes = happens("take_up", special.expit(value("take_up", loans.take_up, loans.take_up.base)))
-    fates = _fates(scenario, special.expit(value("risk", scenario.risk, scenario.risk.base)), seed)
-    key = AnswerKey(*fates, np.where(takes, noise(seed, "booking").geometric(0.3, len(day)), np.inf))
-    pd = special.expit(believed)
-    return World(scenario, seed, last_day, day, recorded, score, pd, knocked_out, override, approved, probability, key)
-
-
-def _effects(node: Mechanism | Variable, causes: dict[str, Floats], standard_noise: Floats) -> Floats:
-    return np.asarray(node.noise * standard_noise + sum(size * causes[name] for name, size in node.causes.items()))
-
-
-def _applicants(scenario: Scenario, days_before_end: Ints, seed: int) -> tuple[dict[str, Floats], pd.DataFrame]:
-    causes: dict[str, Floats] = {}
-    recorded, rows = pd.DataFrame(index=range(len(days_before_end))), len(days_before_end)
-    for name, variable in scenario.variables.items():
-        draws = noise(seed, name)
-        if variable.levels:
-            shares = np.array(list(variable.levels.values()))
-            recorded[name] = draws.choice(list(variable.levels), rows, p=shares / shares.sum())
-            causes |= {f"{name}={level}": np.asarray(recorded[name] == level, float) for level in variable.levels}
-            continue
-        standard, missing = (_effects(variable, causes, draws.standard_normal(rows)), np.full(rows, variable.missing))
-        for change in scenario.changes:
-            if name in change.shift or name in change.missing:
-                touched = (days_before_end < change.days_before_end) * causes[change.where]
-                standard = standard + touched * change.shift.get(name, 0)
-                missing = np.maximum(missing, touched * change.missing.get(name, 0))
-        causes[name] = standard
-        if not variable.hidden:
-            recorded[name] = np.where(draws.random(rows) < missing, np.nan, _as_recorded(variable, standard))
-    return causes, recorded
-
-
-def _as_recorded(variable: Variable, standard: Floats) -> Floats:
-    spread = variable.spread * standard
-    match variable.shape:
-        case "log":
-            values = variable.centre * np.exp(spread)
-        case "share":
-            values = special.expit(special.logit(variable.centre) + spread)
-        case "count":
-            values = np.maximum(variable.centre + spread, 0)
-        case "plain":
-            values = variable.centre + spread
-    return np.asarray(np.round(values, variable.decimals))
-
-
-def _fates(scenario: Scenario, risk: Floats, seed: int) -> tuple[Floats, Floats]:
-    """Default and payoff race. No loan can be 60 days late before its first payment is that overdue."""
-    loans = scenario.loans
-    earliest, horizon = DAYS_A_MONTH + BAD_DAYS_PAST_DUE, loans.horizon_months * DAYS_A_MONTH
-    hazards = noise(seed, "default").exponential(size=len(risk)) / -np.log1p(-risk)
-    bad_after = np.floor(earliest + (horizon - earliest) * hazards ** (1 / loans.default_timing))
-    early = noise(seed, "payoff").exponential(DAYS_A_MONTH / loans.monthly_payoff, len(risk))
-    paid_after = np.ceil(np.minimum(early, loans.term_months * DAYS_A_MONTH))
-    defaults = bad_after - BAD_DAYS_PAST_DUE < paid_after
-    return np.where(defaults, bad_after, np.inf), np.where(defaults, np.inf, paid_after)
+        in_band = below & (score >= test.worst_score) & (recorded["amount"].to_numpy() <= test.max_amount)
+        probability[in_band & (days_before_end > test.days_before_end)] = test.probability
+        won = uniform("test") < probability
+    liked = people.judgement(special.ndtri(uniform("override"))) < special.ndtri(policy.override_rate)
+    override = below & (score >= policy.cutoff - policy.override_depth) & liked & ~won
+    return score, Decisions(knocked_out, override, (~knocked_out & ~below) | override | won, probability)

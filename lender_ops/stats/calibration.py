@@ -6,6 +6,7 @@ from scipy import special
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.shares import Share
 
+_BINS = 10
 _FACTOR = np.linspace(-8, 8, 3201)
 _FACTOR_WEIGHTS = special.softmax(-(_FACTOR**2) / 2)
 
@@ -47,7 +48,11 @@ def brier(pd: Floats, bad: Mask) -> float:
     return float(np.mean((pd - bad) ** 2))
 
 
-def expected_calibration_error(pd: Floats, bad: Mask, bins: int = 10) -> float:
-    """The mean gap between predicted and observed, over bins of equal width."""
-    place = np.minimum((pd * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(place, weights=pd - bad)).sum() / len(pd))
+def bins_of(pd: Floats) -> Floats:
+    """A column for each of ten bins of equal width, with 1 in each PD's own."""
+    return np.eye(_BINS).take(np.minimum((pd * _BINS).astype(int), _BINS - 1), axis=0)
+
+
+def expected_calibration_error(pd: Floats, bad: Mask | Floats) -> float:
+    """The mean gap between what was predicted and the outcomes, or the true PDs, over those bins."""
+    return float(np.abs((pd - bad) @ bins_of(pd)).sum() / len(pd))

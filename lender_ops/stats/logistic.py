@@ -19,7 +19,7 @@ class Logistic:
     covariance: Floats
 
     @classmethod
-    def fit(cls, x: Floats, y: Mask, spread: Prior, centre: Prior = 0.0, counts: Floats | float = 1.0) -> Self:
+    def fit(cls, x: Floats, y: Mask | Floats, spread: Prior, centre: Prior = 0.0, counts: Floats | float = 1.0) -> Self:
         """The posterior's mode and curvature. Each weight's prior has this `centre` and `spread`."""
         prior, precision = np.zeros(x.shape[1]) + centre, np.ones(x.shape[1]) / np.square(spread)
 

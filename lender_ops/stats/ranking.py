@@ -27,8 +27,7 @@ def ranking(risk: Floats, bad: Mask) -> Ranking | Unknown:
     bads, goods = int(bad.sum()), int((~bad).sum())
     if min(bads, goods) < MIN_OF_EACH:
         return Unknown(f"there are {bads:,} bad and {goods:,} good loans, and {MIN_OF_EACH} of each are needed")
-    _, level = np.unique(risk, return_inverse=True)
-    bad_at, good_at = np.bincount(level, weights=bad) / bads, np.bincount(level, weights=~bad) / goods
+    bad_at, good_at = (each / each.sum() for each in _by_level(risk, bad))
     bad_above, good_below = 1 - bad_at.cumsum(), good_at.cumsum() - good_at
     auc = float(np.clip(good_at @ (bad_above + bad_at / 2), 0, 1))
     two_bads = good_at @ (bad_above**2 + bad_above * bad_at + bad_at**2 / 3)
@@ -77,3 +76,27 @@ def chance_of_drop(now: Ranking, before: Ranking) -> float:
 def chance_of_no_ranking(found: Ranking) -> float:
     """The p-value that the AUC is below one half only by chance."""
     return float(special.ndtr((found.auc.value - 0.5) / max(found.auc_standard_error, 1e-12)))
+
+
+def _by_level(risk: Floats, bad: Mask) -> tuple[Floats, Floats]:
+    """The bads and the goods at each level of risk, lowest first."""
+    _, level = np.unique(risk, return_inverse=True)
+    return np.asarray(np.bincount(level, bad), float), np.asarray(np.bincount(level, ~bad), float)
+
+
+def plain_auc(risk: Floats, bad: Mask) -> float:
+    """With no interval, for simulations. It is 0.5 where all outcomes are alike."""
+    bads, goods = _by_level(risk, bad)
+    return float(bads @ (goods.cumsum() - goods / 2) / pairs) if (pairs := bads.sum() * goods.sum()) else 0.5
+
+
+def expected_maximum_profit(risk: Floats, bad: Mask, margin: float) -> float:
+    """Verbraken's EMP: what the best cutoff saves against lending to all, for each unit, over an uncertain loss.
+
+    The share lost on a default is 0 with chance 0.55, 1 with chance 0.1, and otherwise uniform.
+    """
+    bads, goods = (np.append(0, each[::-1].cumsum()) / len(bad) for each in _by_level(risk, bad))
+    corners = np.append(np.diff(goods) > 0, True)
+    losses = np.append((np.arange(40) + 0.5) / 40, 1)
+    best = (np.outer(losses, bads[corners]) - margin * goods[corners]).max(axis=1)
+    return float(0.35 * best[:-1].mean() + 0.1 * best[-1])

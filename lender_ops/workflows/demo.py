@@ -2,8 +2,8 @@
 
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +22,14 @@ from lender_ops.results import Check
 from lender_ops.shadow import exports
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import World, simulate
-from lender_ops.workflows.demo_live import LARGER_BOOKING, Clock, go_live
+from lender_ops.workflows.demo_live import LARGER_BOOKING, go_live
 from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.plans import FullStatus
+from lender_ops.workflows.throwaway import Clock
 from lender_ops.workflows.workspace import LEDGER_FILE, SETTINGS_FILE
 
 _SEED = 1
-_LIVE_DAYS = 90
+_LIVE_DAYS, _NEXT_PLAN_DAYS = 90, 100
 _PRETEND_CUTOFF, _MATURED = 700, timedelta(days=420)
 _ORIGINATIONS, _PERFORMANCE, _LATEST = "originations.csv", "performance.csv", "latest-performance.csv"
 _MISTAKE, _MISTAKE_MAP = "rescores.csv", "rescores.map.toml"
@@ -48,6 +49,7 @@ class Demo:
     status: FullStatus
     memo: str
     replay: Replayed
+    shadow_reports: dict[str, str]
     verified: bool
 
 
@@ -69,11 +71,12 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         live = go_live(lender, clock, table[table["applied_at"] >= goes_live], world.key.books_after_days, progress)
         clock.now = now
         progress("Importing the servicer's file")
-        world = replace(world, approved=world.approved | np.isin(table.index, live.winners))
+        world = world.funding(world.decisions.approved | np.isin(table.index, live.winners))
         _import(lender, exports.performance(world).query("as_of >= @goes_live"), folder / "exports" / _LATEST)
         progress("Importing a wrong file, and undoing it")
         mistake = _import_by_mistake(lender, world, folder)
         lender.undo_import(mistake.number)
+        shadow_reports = _in_the_shadow_world(lender, last_date, progress)
         progress("Running two nights")
         quiet = lender.nightly(last_date - timedelta(days=max(change.days_before_end for change in scenario.changes)))
         latest = lender.nightly(last_date)
@@ -93,8 +96,23 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
             status=lender.status(),
             memo=latest.expansions[0].memo,
             replay=replay,
+            shadow_reports=shadow_reports,
             verified=lender.verify().ok,
         )
+
+
+def _in_the_shadow_world(lender: Lender, last_date: date, progress: Callable[[str], None]) -> dict[str, str]:
+    """With few seeds, to be quick."""
+    plan, starts = lender.workspace.folder / "plans" / "larger.toml", last_date + timedelta(days=_NEXT_PLAN_DAYS)
+    plan.write_text(render("demo/larger.toml", starts=starts, ends=starts + timedelta(days=364)))
+    progress("Fitting the shadow world")
+    return {
+        "The world's fidelity": lender.shadow.fit().report,
+        "Where corrections fail": lender.shadow.frontier(applicants=4_000, seeds=3, progress=progress).report,
+        "What-ifs": lender.shadow.what_if(scenario="small-business", seeds=3, progress=progress).report,
+        "A dry-run": lender.dry_run(plan, seeds=20, progress=progress).report,
+        "A drill": lender.drill(["shift", "feed-stops", "expansion"], seeds=4, progress=progress).report,
+    }
 
 
 def _import(lender: Lender, table: pd.DataFrame, path: Path) -> None:
@@ -122,7 +140,7 @@ def _clear_earlier_demo(folder: Path, settings: Path) -> None:
         with lender.workspace.ledger.read() as view:
             last_change = records.batch_kind(view, records.inputs_position(view))
         is_ours = sources == [_ORIGINATIONS, _PERFORMANCE, _LATEST, _MISTAKE][: len(sources)]
-        if not is_ours or (_MISTAKE in sources and last_change not in ("import", "undo-import")):
+        if not is_ours or (_MISTAKE in sources and last_change not in ("import", "undo-import", "shadow")):
             raise refusal
     for path in (*folder.glob(f"{LEDGER_FILE}*"), *folder.glob(_MISTAKE_MAP), *folder.glob("out/*-????-??-??.html")):
         path.unlink()

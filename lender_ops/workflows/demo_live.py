@@ -14,20 +14,12 @@ from lender_ops.decisions.requests import Answer
 from lender_ops.reporting.pages import render
 from lender_ops.stats import Floats
 from lender_ops.workflows.lender import Lender
-from lender_ops.workflows.workspace import SECRET_FILE
+from lender_ops.workflows.throwaway import Clock, set_secret
 
 LARGER_BOOKING = "One lottery loan was booked for more than its offer."
 _OBSERVED_DAYS, _LOTTERY_DAYS, _EXPANSION_DAYS = 7, 180, 730
 EXPANSION, LOTTERY = "next-band", "near-cutoff"
 _SENT = ("application_id", "applicant_id", "amount", "score", "pd", "segment")
-
-
-@dataclass
-class Clock:
-    now: datetime
-
-    def __call__(self) -> datetime:
-        return self.now
 
 
 @dataclass(frozen=True)
@@ -76,9 +68,7 @@ def go_live(
 
 
 def _start_plans(lender: Lender, folder: Path, start: datetime) -> str:
-    (folder / SECRET_FILE).parent.mkdir(mode=0o700, exist_ok=True)
-    (folder / SECRET_FILE).touch(mode=0o600)
-    (folder / SECRET_FILE).write_text("The demo draws the same winners every time.")
+    set_secret(folder, "The demo draws the same winners every time.")
     (folder / "plans").mkdir(exist_ok=True)
     live = start.date() + timedelta(days=_OBSERVED_DAYS)
     dates = {

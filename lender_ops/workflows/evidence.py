@@ -7,8 +7,6 @@ from typing import Any, TypeGuard
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import csv
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import floats, places
@@ -17,8 +15,8 @@ from lender_ops.experiments.applicants import declined_applicants
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.evidence import Evidence, evidence_map
 from lender_ops.experiments.what_if import Comparison, Rival
-from lender_ops.intake.problems import FORMULA_STARTS, inert
 from lender_ops.settings import Score
+from lender_ops.workflows.csv_files import check_destination, write_csv
 
 _MOST_HIDDEN_ODDS = 100
 
@@ -40,8 +38,7 @@ class Asked:
         if self.higher_is and self.scores is None:
             raise Refused("--higher-is describes the file in --scores, and there is none.")
         for path in filter(None, (self.applicants, self.swaps)):
-            if path.suffix.lower() != ".csv" or not path.parent.is_dir() or path.is_dir():
-                raise Refused(f"{path} must be a .csv file in a folder that exists.")
+            check_destination(path)
         named = [Path(each).resolve() for each in (self.applicants, self.swaps, self.scores) if _is_path(each)]
         if len(set(named)) < len(named):
             raise Refused("--applicants, --swaps and --scores each need a file of their own.")
@@ -50,11 +47,11 @@ class Asked:
         assessor = Assessor(book, self.hidden_odds)
         comparison = None if self.cutoff is None and self.scores is None else Comparison(assessor, self._rival(book))
         found = replace(evidence_map(assessor), what_if=comparison.result() if comparison else None)
-        files = [_written(declined_applicants(assessor), self.applicants)] if self.applicants else []
+        files = [write_csv(declined_applicants(assessor), self.applicants)] if self.applicants else []
         if comparison and self.swaps:
             moved = comparison.before != comparison.after
             ids, swap = book.applications.ids.filter(moved), np.where(comparison.after[moved], "in", "out")
-            files.append(_written(pa.table({"application_id": ids, "swap": swap}), self.swaps))
+            files.append(write_csv(pa.table({"application_id": ids, "swap": swap}), self.swaps))
         return replace(found, files=tuple(files))
 
     def _rival(self, book: Book) -> Rival:
@@ -78,15 +75,3 @@ class Asked:
 
 def _is_path(given: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(given, str | os.PathLike)
-
-
-def _written(table: pa.Table, path: Path) -> str:
-    ids = table["application_id"].combine_chunks()
-    risky = pc.is_in(pc.utf8_slice_codeunits(ids, 0, 1), pa.array(list(FORMULA_STARTS)))
-    ids = pc.replace_with_mask(ids, risky, pa.array(map(inert, ids.filter(risky).to_pylist()), ids.type))
-    try:
-        path.touch(mode=0o600)
-        csv.write_csv(table.set_column(0, "application_id", ids), path)
-    except OSError as error:
-        raise Refused(f"{path} cannot be written: {error.strerror or error}.") from error
-    return str(path.resolve())

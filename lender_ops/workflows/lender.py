@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,11 +13,11 @@ from lender_ops.decisions.requests import ANSWER, Answer, Rejection
 from lender_ops.decisions.settling import settle_import
 from lender_ops.decisions.standing import Token
 from lender_ops.decisions.status import PlanStatus
-from lender_ops.errors import Refused
 from lender_ops.experiments.progress import Progress
 from lender_ops.ledger import imports
 from lender_ops.ledger.imports import ImportRecord
 from lender_ops.ledger.verify import Verification, verify
+from lender_ops.moments import given_date
 from lender_ops.workflows.deciding import CheckedBatch, Deciding
 from lender_ops.workflows.plans import FullStatus, Plans
 from lender_ops.workflows.workspace import Now, Workspace
@@ -31,7 +31,10 @@ if TYPE_CHECKING:
     from lender_ops.intake.loading import ImportResult
     from lender_ops.monitors.observed import Reconciliation
     from lender_ops.reporting.night import Night
+    from lender_ops.shadow.drilled import Drilled
+    from lender_ops.shadow.dry_run import DryRun
     from lender_ops.workflows.plans import Proposal
+    from lender_ops.workflows.shadow import Shadow
     from lender_ops.workflows.starting import Started
 
 PathLike = str | os.PathLike[str]
@@ -80,7 +83,7 @@ class Lender:
         """Imports a file or a DataFrame, all or nothing. `map` is a TOML file, or the same content as a dict."""
         from lender_ops.workflows.importing import Importing
 
-        importing = Importing(self._workspace, map, set_aside, _date(as_of), progress)
+        importing = Importing(self._workspace, map, set_aside, given_date(as_of), progress)
         return importing.from_data(data, {"encoding": encoding, "sheet": sheet}, again)
 
     def import_query(
@@ -97,7 +100,7 @@ class Lender:
         """Imports the result of a query against the lender's own database."""
         from lender_ops.workflows.importing import Importing
 
-        return Importing(self._workspace, map, set_aside, _date(as_of), progress).from_query(url, sql, again)
+        return Importing(self._workspace, map, set_aside, given_date(as_of), progress).from_query(url, sql, again)
 
     def imports(self) -> list[ImportRecord]:
         with self._workspace.ledger.read() as view:
@@ -114,7 +117,7 @@ class Lender:
         """Runs every monitor for a business date, by default the last full day, and writes the report."""
         from lender_ops.workflows.night import run_night
 
-        return run_night(self._workspace, _date(date), position)
+        return run_night(self._workspace, given_date(date), position)
 
     def evidence(
         self,
@@ -132,7 +135,7 @@ class Lender:
         from lender_ops.workflows.evidence import Asked
 
         asked = Asked(hidden_odds, _path(applicants), cutoff, scores, higher_is, _path(swaps))
-        with self._workspace.book(_date(date), position) as book:
+        with self._workspace.book(given_date(date), position) as book:
             return asked.evidence(book)
 
     def decide(self, request: Mapping[str, Any]) -> Answer:
@@ -177,12 +180,12 @@ class Lender:
         """Compares observe-only answers with the lender's own decisions."""
         from lender_ops.monitors.observed import reconciliation
 
-        with self._workspace.book(_date(date)) as book:
+        with self._workspace.book(given_date(date)) as book:
             return reconciliation(book)
 
     def plan(self, plan: PlanLike, date: date | str | None = None, *, chance: float = 0.8) -> "Brief":
         """Prices a plan file, or the same content as a dict, and writes its brief. The ledger gains no plan."""
-        return self._plans.price(_plan(plan), _date(date), chance)
+        return self._plans.price(_plan(plan), given_date(date), chance)
 
     def propose(self, plan: PlanLike, by: str | None = None, *, token: str | None = None) -> "Proposal":
         """Freezes the plan with the planner's rates. Outside a rehearsal, `token` must be that of `by`."""
@@ -217,7 +220,7 @@ class Lender:
 
     def memo(self, name: str, date: date | str | None = None) -> Progress:
         """An expansion's evidence, by default today's, and its one-page memo for the credit committee."""
-        return self._plans.memo(name, _date(date))
+        return self._plans.memo(name, given_date(date))
 
     def replay(
         self,
@@ -232,7 +235,49 @@ class Lender:
         """Hides the outcomes below a cutoff, runs the plan on the book, and grades it. The ledger gains nothing."""
         from lender_ops.workflows.replay import run_replay
 
-        return run_replay(self._workspace, _plan(plan), _date(date), cutoff, range(seed, seed + seeds), progress)
+        return run_replay(self._workspace, _plan(plan), given_date(date), cutoff, range(seed, seed + seeds), progress)
+
+    @property
+    def shadow(self) -> "Shadow":
+        """`fit`, `sample`, `frontier` and `what_if`."""
+        from lender_ops.workflows.shadow import Shadow
+
+        return Shadow(self._workspace)
+
+    def dry_run(
+        self,
+        plan: PlanLike,
+        date: date | str | None = None,
+        *,
+        seeds: int = 100,
+        seed: int = 0,
+        workers: int | None = None,
+        dask: str | None = None,
+        progress: OnProgress | None = None,
+    ) -> "DryRun":
+        """Runs a plan's future in good and bad worlds that are fitted to the book. The ledger gains nothing."""
+        from lender_ops.shadow.sweeps import Sweep
+        from lender_ops.workflows.dry_run import run_dry
+
+        return run_dry(self._workspace, _plan(plan), given_date(date), Sweep(seeds, seed, workers, dask, progress))
+
+    def drill(
+        self,
+        only: Sequence[str] = (),
+        date: date | str | None = None,
+        *,
+        seeds: int = 10,
+        seed: int = 0,
+        workers: int | None = None,
+        dask: str | None = None,
+        progress: OnProgress | None = None,
+    ) -> "Drilled":
+        """Plants faults in the fitted world, and measures every gate. The ledger gains nothing."""
+        from lender_ops.shadow.sweeps import Sweep
+        from lender_ops.workflows.drill import run_drills
+
+        names = [only] if isinstance(only, str) else only
+        return run_drills(self._workspace, names, given_date(date), Sweep(seeds, seed, workers, dask, progress))
 
     def resolve_alert(
         self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None
@@ -282,12 +327,3 @@ def _plan(given: PlanLike) -> PlanFile:
 
 def _path(given: PathLike | None) -> Path | None:
     return None if given is None else Path(given)
-
-
-def _date(given: date | str | None) -> date | None:
-    if isinstance(given, str):
-        try:
-            return date.fromisoformat(given)
-        except ValueError as error:
-            raise Refused(f"{given!r} is not a date. Write it as YYYY-MM-DD.") from error
-    return given.date() if isinstance(given, datetime) else given

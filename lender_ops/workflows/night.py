@@ -5,35 +5,28 @@ from dataclasses import replace
 from datetime import date
 
 from lender_ops.book.book import Book
-from lender_ops.decisions.status import status_of
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.evidence import evidence_map
 from lender_ops.ledger import records
 from lender_ops.ledger.view import View
-from lender_ops.moments import DAY, date_of, day_of
-from lender_ops.monitors import health
-from lender_ops.monitors.calibration import calibration
-from lender_ops.monitors.discrimination import discrimination
+from lender_ops.moments import date_of, day_of
 from lender_ops.monitors.doubt import unless_failing
-from lender_ops.monitors.drift import nightly_drift
-from lender_ops.monitors.lottery import lottery_health, standing_checks
-from lender_ops.monitors.observed import observed_checks
 from lender_ops.monitors.outlook import outlook
 from lender_ops.monitors.periods import Reference, reference_for
-from lender_ops.monitors.rates import decision_rates
-from lender_ops.monitors.rolls import roll_rates
-from lender_ops.monitors.vintages import vintages
 from lender_ops.reporting.night import STORED, Change, Night
 from lender_ops.reporting.pages import nightly_report
 from lender_ops.results import gravest
 from lender_ops.settings import Settings
-from lender_ops.workflows.expansion import progress_of, with_memos
+from lender_ops.shadow.fit import Tonight, tonight
+from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.workflows.expansion import with_memos
+from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
+from lender_ops.workflows.worlds import stored_fit
 
 _KIND = "nightly"
-_SHOWN_FOR = 90 * DAY  # after an expansion is over
 _NO_SEED = 0  # a night draws nothing at random
 
 
@@ -72,30 +65,9 @@ def _store(workspace: Workspace, key: records.RunKey, night: Night) -> str:
 def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
     book = Book(view, settings, day)
     reference = reference_for(book, records.frozen_reference(view))
-    applications_feed, performance_feed = (health.applications_freshness(book), health.performance_freshness(book))
-    coverage, rates = health.coverage(book), decision_rates(book, reference)
-    volume, drift, rate_checks = unless_failing(
-        (health.volume(book), nightly_drift(book, reference), rates.checks), applications_feed
-    )
-    on_outcomes = vintages(book, reference), roll_rates(book), discrimination(book, reference), calibration(book)
-    (by_vintage, rolls, ranking, calibrated), overrides = unless_failing(
-        (on_outcomes, rates.override_outcomes), performance_feed, coverage
-    )
-    standing = status_of(book.standing, book.ends_at - 1)
-    lotteries = lottery_health(book, standing)
-    recent = [name for name, plan in book.standing.plans.items() if book.ends_at - plan.over_at < _SHOWN_FOR]
-    judged = progress_of(book, (performance_feed, coverage), lotteries)
-    expansions = tuple(each for each in judged if each.plan.name in recent)
-    checks = (
-        *standing_checks(standing),
-        *(each.check for each in expansions if each.check),
-        *(check for lottery in lotteries for check in lottery.checks),
-        *observed_checks(book),
-        *(applications_feed, performance_feed, volume, coverage, *health.unmatched(book)),
-        *(*by_vintage.checks, *rolls.checks, ranking.check, calibrated.check, overrides),
-        *rate_checks,
-        *drift.checks,
-    )
+    found, assessor = Monitored(book, reference), Assessor(book)
+    shadow = _in_the_shadow_world(assessor, found)
+    checks = (*found.checks, *(shadow.checks if shadow else ()))
     previous = json.loads(records.run_before(view, _KIND, day) or "{}")  # another release may have stored it
     before = {(check["monitor"], check["subject"]): check["status"] for check in previous.get("checks", ())}
     changes = (Change(c.monitor, c.subject, before.get((c.monitor, c.subject), c.status), c.status) for c in checks)
@@ -108,20 +80,28 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         applications=len(book.applications),
         loans=len(book.start),
         reference=reference,
-        drift=drift,
-        rates=replace(rates, checks=rate_checks, override_outcomes=overrides),
-        vintages=by_vintage,
-        rolls=rolls,
-        discrimination=ranking,
-        calibration=calibrated,
+        drift=found.drift,
+        rates=found.rates,
+        vintages=found.vintages,
+        rolls=found.rolls,
+        discrimination=found.discrimination,
+        calibration=found.calibration,
         outlook=outlook(book),
-        evidence=evidence_map(Assessor(book)),
+        evidence=evidence_map(assessor),
         settings=settings,
         rehearsal=settings.rehearsal,
         position=view.position,
         head=view.hash,
         code_version=version,
-        policy=standing.policy,
-        lotteries=lotteries,
-        expansions=expansions,
+        policy=found.standing.policy,
+        lotteries=found.lotteries,
+        expansions=found.expansions,
+        shadow=shadow,
     )
+
+
+def _in_the_shadow_world(assessor: Assessor, found: Monitored) -> Tonight | None:
+    if (fit := stored_fit(assessor.book)) is None:
+        return None
+    shadow = on_one_thread(tonight, fit, assessor)
+    return replace(shadow, checks=(shadow.checks[0], *unless_failing(shadow.checks[1:], *found.outcome_feeds)))

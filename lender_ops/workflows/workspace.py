@@ -93,6 +93,16 @@ class Workspace:
         with self.ledger.read(position) as view:
             yield Book(view, settings, day_of(self.business_date(settings, asked)))
 
+    @contextmanager
+    def untouched_book(self, asked: date | None) -> Iterator["Book"]:
+        """By default today's, under the settings file as it is now. Not even a change of settings is logged."""
+        from lender_ops.book.book import Book
+
+        settings = Settings.read(self.folder / SETTINGS_FILE)
+        with self.ledger.read() as view:
+            _refuse_unsafe_change(view, _logged(view) or settings, settings)
+            yield Book(view, settings, day_of(self.business_date(settings, asked or self.today(settings))))
+
     def report(self, name: str) -> Path:
         return self.folder / REPORTS_FOLDER / name
 

@@ -1,0 +1,52 @@
+"""The two kinds of model that a correction can be built on. Labels may be fractions."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from scipy import optimize, special
+
+from lender_ops.experiments.risk_model import fitted_on
+from lender_ops.stats import Floats
+
+Model = Literal["logistic", "trees"]
+Predict = Callable[[Floats], Floats]
+_SHALLOW = {
+    "max_depth": 3,
+    "num_leaves": 8,
+    "num_iterations": 200,
+    "learning_rate": 0.06,
+    "lambda_l2": 1,
+    "max_bin": 31,
+}
+_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
+_FEWEST_TO_CALIBRATE = 8
+
+
+def boosted(x: Floats, y: Floats, weights: Floats | None = None, **settings: float) -> Predict:
+    import lightgbm
+
+    options = {"objective": "cross_entropy", **_REPEATABLE, **settings}
+    model = lightgbm.train(options, lightgbm.Dataset(x, y, weight=weights), keep_training_booster=True)
+    return lambda rows: np.asarray(model.predict(rows, num_threads=1))
+
+
+def uncalibrated(model: Model, x: Floats, y: Floats, weights: Floats | None = None) -> Predict:
+    if model == "trees":
+        return boosted(x, y, weights, **_SHALLOW)
+    found = fitted_on(x, y, 1.0 if weights is None else weights / weights.mean())
+    return lambda rows: np.asarray(special.expit(found.log_odds(rows)))
+
+
+def calibrated(model: Model, x: Floats, y: Floats, weights: Floats | None = None) -> Predict:
+    """Trees are fitted on 70% of the rows, and their PDs are made isotonic on the rest."""
+    if model == "logistic" or min(y.sum(), (1 - y).sum()) < _FEWEST_TO_CALIBRATE:
+        return uncalibrated(model, x, y, weights)
+    weights, aside = np.ones(len(y)) if weights is None else weights, np.zeros(len(y), bool)
+    by_label = np.lexsort((np.random.default_rng(0).random(len(y)), y))
+    aside[by_label] = np.arange(len(y)) % 10 < 3
+    raw = uncalibrated(model, x[~aside], y[~aside], weights[~aside])
+    steps, step = np.unique(raw(x[aside]), return_inverse=True)
+    mass = np.bincount(step, weights[aside])
+    rates = optimize.isotonic_regression(np.bincount(step, (weights * y)[aside]) / mass, weights=mass).x
+    return lambda rows: np.asarray(np.interp(raw(rows), steps, rates))

@@ -1,0 +1,84 @@
+"""A fitted world as the ledger keeps it: how to make it again, and how well it fits. It holds no one's values."""
+
+import datetime
+from dataclasses import dataclass, replace
+
+from pydantic import TypeAdapter
+
+from lender_ops.book.book import Book
+from lender_ops.experiments.assessor import Assessor
+from lender_ops.inference.corrections import USUAL
+from lender_ops.inference.placement import Placement, placement
+from lender_ops.moments import date_of
+from lender_ops.results import Check, Unknown
+from lender_ops.shadow import fidelity, fitting
+from lender_ops.shadow.applicants import noise
+from lender_ops.shadow.atlas import Atlas, Position
+from lender_ops.shadow.fidelity import Fidelity
+from lender_ops.shadow.label import Label
+from lender_ops.shadow.recipe import Recipe
+from lender_ops.shadow.scenario import Scenario
+from lender_ops.shadow.watch import MONITOR, Expected, expected_of, outcome_checks
+from lender_ops.shadow.world import cohort
+
+TARGET = 0.05
+
+
+@dataclass(frozen=True)
+class Fit:
+    world: Label
+    date: datetime.date
+    position: int
+    seed: int
+    code_version: str
+    recipe: Recipe
+    rows: int
+    applications_a_day: float
+    graph: dict[str, tuple[str, ...]]
+    fidelity: Fidelity
+    expected: Expected
+    atlas: Atlas | None = None
+    """From the latest `shadow frontier` on this world."""
+    report: str = ""
+
+
+STORED = TypeAdapter(Fit)
+
+
+def fit_to(book: Book, recipe: Recipe, seed: int, code_version: str) -> tuple[Fit, Scenario]:
+    """The gate judges a world fitted on half of the rows. The one that is kept has them all."""
+    table = fitting.rows_to_fit(book)
+    shuffled, half = table.sample(frac=1, random_state=noise(seed, "halves")), len(table) // 2
+    training, held_out = shuffled[:half], shuffled[half : 2 * half]
+    trial = fitting.fitted(book, training, recipe).turned(cutoff_depth=None)
+    gate = fidelity.gate(fidelity.as_seen(cohort(trial, half, seed)), training, held_out)
+    scenario = fitting.fitted(book, table, recipe)
+    return Fit(
+        world=Label(book.settings.name, recipe.dials, date_of(book.day), gate.status),
+        date=date_of(book.day),
+        position=book.position,
+        seed=seed,
+        code_version=code_version,
+        recipe=recipe,
+        rows=len(table),
+        applications_a_day=scenario.applications_a_day,
+        graph={name: each.parents for name, each in scenario.learned.items()},
+        fidelity=gate,
+        expected=expected_of(scenario, book),
+    ), scenario
+
+
+@dataclass(frozen=True)
+class Tonight:
+    world: Label
+    checks: tuple[Check, ...]
+    placement: Placement | Unknown
+    position: Position | None = None
+
+
+def tonight(fit: Fit, assessor: Assessor) -> Tonight:
+    model, target = (fit.atlas.model, fit.atlas.target) if fit.atlas else ("logistic", TARGET)
+    gate = Check(MONITOR, "fidelity", "watch" if fit.world.is_doubtful else "pass", fit.world.sentence)
+    checks = (gate, *outcome_checks(fit.expected, assessor.book))
+    found = Tonight(fit.world, checks, placed := placement(assessor, USUAL, model, target))
+    return replace(found, position=fit.atlas.position(placed)) if fit.atlas and isinstance(placed, Placement) else found

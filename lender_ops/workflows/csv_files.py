@@ -1,0 +1,35 @@
+"""The CSV files that commands write for people to open."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from lender_ops.errors import Refused
+from lender_ops.intake.problems import FORMULA_STARTS, inert
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() != ".csv" or not path.parent.is_dir() or path.is_dir():
+        raise Refused(f"{path} must be a .csv file in a folder that exists.")
+
+
+def write_csv(table: pa.Table, path: Path) -> str:
+    try:
+        path.touch(mode=0o600)
+        csv.write_csv(pa.table(list(map(_as_written, table.columns)), list(map(inert, table.column_names))), path)
+    except OSError as error:
+        raise Refused(f"{path} cannot be written: {error.strerror or error}.") from error
+    return str(path.resolve())
+
+
+def _as_written(column: pa.ChunkedArray) -> pa.Array:
+    """Times are dates, and no text can be taken for a formula."""
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.date32())
+    if not (pa.types.is_dictionary(column.type) or column.type in (pa.string(), pa.large_string())):
+        return column
+    text = column.cast(pa.string()).combine_chunks()
+    risky = pc.is_in(pc.utf8_slice_codeunits(text, 0, 1), pa.array(list(FORMULA_STARTS)))
+    return pc.replace_with_mask(text, risky, pa.array(map(inert, text.filter(risky).to_pylist()), text.type))

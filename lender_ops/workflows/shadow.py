@@ -1,0 +1,177 @@
+"""The `shadow` commands, for Python."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lender_ops.book.columns import last_day
+from lender_ops.errors import Refused
+from lender_ops.experiments.assessor import Assessor
+from lender_ops.inference import plugins
+from lender_ops.inference.corrections import Correction
+from lender_ops.inference.learners import Model
+from lender_ops.inference.placement import Placement, placement
+from lender_ops.moments import date_of, day_of, given_date
+from lender_ops.reporting.pages import shadow_report
+from lender_ops.results import Unknown
+from lender_ops.shadow import exports, frontier
+from lender_ops.shadow.applicants import checked
+from lender_ops.shadow.atlas import Atlas
+from lender_ops.shadow.fit import TARGET, Fit
+from lender_ops.shadow.generations import generations
+from lender_ops.shadow.grading import Grader, lottery_of
+from lender_ops.shadow.label import Label
+from lender_ops.shadow.outputs import Frontier, Sample, WhatIf
+from lender_ops.shadow.recipe import Recipe
+from lender_ops.shadow.scenario import Scenario
+from lender_ops.shadow.sweeps import Sweep, check_seed, on_one_thread
+from lender_ops.shadow.what_if import what_if
+from lender_ops.shadow.world import simulate
+from lender_ops.workflows import worlds
+from lender_ops.workflows.csv_files import check_destination, write_csv
+from lender_ops.workflows.workspace import Workspace
+
+PathLike = str | os.PathLike[str]
+BUDGETS = (100, 300, 1_000)
+_MOST_CELLS, _APPLICANTS = 50_000_000, range(1_000, 200_001)
+
+
+class Shadow:
+    """A `scenario` is a shipped one's name, or a file. Without it, the world is the fitted one."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def fit(
+        self, graph: PathLike | Mapping[str, Any] | None = None, date: date | str | None = None, *, seed: int = 0
+    ) -> Fit:
+        """Fits the world to the book, runs the fidelity gate, and keeps the fit for later commands and nights."""
+        check_seed(seed)
+        recipe = (
+            Recipe.check(graph or {}, "The graph") if isinstance(graph, Mapping | None) else Recipe.read(Path(graph))
+        )
+        with self._workspace.book(given_date(date)) as book:
+            fit, _ = worlds.new_fit(book, recipe, seed)
+        worlds.store(self._workspace, fit)
+        return replace(fit, report=self._published("fit", fit))
+
+    def sample(
+        self,
+        out: PathLike,
+        rows: int,
+        date: date | str | None = None,
+        *,
+        scenario: PathLike | None = None,
+        do: Mapping[str, Any] | None = None,
+        seed: int = 0,
+    ) -> Sample:
+        """Writes simulated applications as a tape that `import` reads. `do` sets columns for everyone."""
+        check_seed(seed)
+        check_destination(Path(out))
+        fit, label, world = self._world(scenario, date)
+        if not 1 <= rows <= (most := _MOST_CELLS // (len(world.features) + 20)):
+            raise Refused(f"--rows must be from 1 to {most:,} for this world.")
+        last = seen_until = float(day_of(self._workspace.business_date(self._workspace.settings(), given_date(date))))
+        scale = None
+        if fit:
+            with self._workspace.book(fit.date, fit.position) as book:
+                scale, last = book.score, last_day(book.applications.day)
+                seen_until = np.fmax(book.history.reach, last) if last == last else np.nan
+        made = simulate(world, date_of(np.nan_to_num(last)), seed, rows=rows, do=checked(world, do or {}))
+        table = exports.under_own_names(exports.tape(made, scale, seen_until))
+        if label.fidelity == "fail":
+            table["world"] = "failed the fidelity gate"
+        return Sample(label, rows, tuple(table.columns), write_csv(pa.Table.from_pandas(table), Path(out)))
+
+    def frontier(
+        self,
+        date: date | str | None = None,
+        *,
+        scenario: PathLike | None = None,
+        corrections: Mapping[str, Correction] | None = None,
+        model: str = "logistic",
+        target: float = TARGET,
+        budgets: Sequence[int] = BUDGETS,
+        applicants: int = 8_000,
+        seeds: int = 10,
+        seed: int = 0,
+        workers: int | None = None,
+        dask: str | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> Frontier:
+        """Grades every correction as selection worsens, and places the lender. `corrections` adds your own."""
+        sweep, kind = Sweep(seeds, seed, workers, dask, progress), _model(model)
+        _check_size(applicants)
+        if not 0 < target < 1:
+            raise Refused("--target is a calibration error between 0 and 1. Five points are written 0.05.")
+        if len(budgets) > 10 or not all(20 <= loans <= applicants for loans in budgets):
+            raise Refused("Give up to ten budgets, each from 20 loans to the number of applicants.")
+        grader = Grader(plugins.with_the_usual(corrections or {}), sorted(set(budgets)), kind, applicants)
+        sweep.say("Making the world")
+        fit, label, world = self._world(scenario, date)
+        grader = grader.within_the_declines(world)
+        curves = frontier.curves(world, grader, target, sweep)
+        lotteries = {lottery_of(loans): loans for loans in grader.budgets}
+        atlas = Atlas(kind, target, lotteries, frontier.the_map(world, grader, target, sweep))
+        wall, lines = frontier.wall(world, grader, curves, target, sweep), generations(world, grader, sweep)
+        placed: Placement | Unknown = Unknown("only a world that was fitted to your book can place it")
+        if fit:
+            sweep.say("Placing the lender")
+            with self._workspace.book(given_date(date)) as book:
+                placed = on_one_thread(placement, Assessor(book), grader.corrections, kind, target)
+            worlds.store(self._workspace, replace(fit, atlas=atlas))
+        position = None if isinstance(placed, Unknown) else atlas.position(placed)
+        currency = self._workspace.settings().currency
+        found = Frontier(label, applicants, seeds, seed, currency, curves, atlas, wall, lines, placed, position)
+        return replace(found, report=self._published("frontier", found, scenario))
+
+    def what_if(
+        self,
+        do: Mapping[str, Any] | None = None,
+        date: date | str | None = None,
+        *,
+        scenario: PathLike | None = None,
+        applicants: int = 8_000,
+        seeds: int = 10,
+        seed: int = 0,
+        workers: int | None = None,
+        dask: str | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> WhatIf:
+        """Grades three ways to answer a what-if: for each entry of `do` in turn, or else for every feature."""
+        sweep = Sweep(seeds, seed, workers, dask, progress)
+        _check_size(applicants)
+        _, label, world = self._world(scenario, date)
+        found = WhatIf(
+            label, applicants, seeds, seed, **vars(what_if(world, checked(world, do or {}), applicants, sweep))
+        )
+        return replace(found, report=self._published("what_if", found, scenario))
+
+    def _world(self, scenario: PathLike | None, asked: date | str | None) -> tuple[Fit | None, Label, Scenario]:
+        if scenario is not None:
+            world = Scenario.named(os.fspath(scenario))
+            return None, Label(world.name, world.dials), world
+        with self._workspace.book(given_date(asked)) as book:
+            fit, world = worlds.fitted_world(self._workspace, book)
+        return fit, fit.world, world
+
+    def _published(self, page: str, found: object, scenario: PathLike | None = None) -> str:
+        name = f"shadow-{page.replace('_', '-')}{f'-{Path(scenario).stem}' if scenario else ''}.html"
+        return str(self._workspace.publish(name, shadow_report(page, found, rehearsal=self._workspace.is_rehearsal)))
+
+
+def _model(given: str) -> Model:
+    if given.strip().lower() not in ("logistic", "trees"):
+        raise Refused("--model must be logistic or trees.")
+    return "trees" if given.strip().lower() == "trees" else "logistic"
+
+
+def _check_size(applicants: int) -> None:
+    if applicants not in _APPLICANTS:
+        raise Refused(f"--applicants must be from {_APPLICANTS[0]:,} to {_APPLICANTS[-1]:,}.")

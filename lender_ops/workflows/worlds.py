@@ -1,0 +1,48 @@
+"""Finds the world that a command should use, and keeps fits in the ledger."""
+
+from lender_ops.book.book import Book
+from lender_ops.ledger import records
+from lender_ops.moments import day_of
+from lender_ops.shadow import fitting
+from lender_ops.shadow.fit import STORED, Fit, fit_to
+from lender_ops.shadow.label import Label
+from lender_ops.shadow.recipe import Recipe
+from lender_ops.shadow.scenario import Scenario
+from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.workflows.version import code_version
+from lender_ops.workflows.workspace import Workspace
+
+KIND = "shadow"
+
+
+def stored_fit(book: Book) -> Fit | None:
+    """The one made last, of those whose date is not after the book's."""
+    return STORED.validate_json(found) if (found := book.latest_run(KIND)) else None
+
+
+def store(workspace: Workspace, fit: Fit) -> None:
+    """It changes what a night says, so its batch counts as an input."""
+    with workspace.ledger.write(KIND, workspace.now()) as batch:
+        key = records.RunKey(KIND, day_of(fit.date), fit.position, fit.seed, fit.code_version)
+        records.store_run(batch, key, fit.position, STORED.dump_json(fit).decode())
+
+
+def new_fit(book: Book, recipe: Recipe, seed: int) -> tuple[Fit, Scenario]:
+    return on_one_thread(fit_to, book, recipe, seed, code_version())
+
+
+def fitted_world(workspace: Workspace, book: Book) -> tuple[Fit, Scenario]:
+    """The stored fit, made again from the ledger as it then stood. Without one, a fit by the defaults."""
+    if (fit := stored_fit(book)) is None:
+        return new_fit(book, Recipe(), 0)
+    with workspace.book(fit.date, fit.position) as then:
+        if fit.code_version != code_version():
+            return new_fit(then, fit.recipe, fit.seed)
+        return fit, on_one_thread(fitting.fitted, then, fitting.rows_to_fit(then), fit.recipe)
+
+
+def todays_world(book: Book) -> tuple[Label, Scenario]:
+    """A plan meets today's applicants, so the stored graph and dials are fitted to the book as it now stands."""
+    stored = stored_fit(book)
+    fit, scenario = new_fit(book, stored.recipe if stored else Recipe(), 0)
+    return fit.world, scenario.turned(cutoff_depth=None).but(shock=None)
