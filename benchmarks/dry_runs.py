@@ -61,7 +61,7 @@ def main():
                     ratio = f"{runs.principal.median / planned.principal:.3f}" if planned.principal else "-"
                     print(
                         f"{name:15}{title:24}lent over planned {ratio:6}verdict planned {planned.verdict_on}, median "
-                        f"{runs.verdict_by[1]} ({1 - runs.verdicts['none']:.0%} have one); ledger matches: {found.matches}",
+                        f"{runs.verdict_by[1]} ({1 - runs.verdicts['none']:.0%} have one); matches: {found.matches}",
                         flush=True,
                     )
 

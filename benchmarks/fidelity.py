@@ -84,7 +84,7 @@ def main():
         for seed in range(options.seed, options.seed + options.splits):
             (auc, by_value, by_rank), gate, shuffled = one_split(*book, seed)
             print(
-                f"  AUC {auc:.3f}; nearer training {by_value:.1%} by value and {by_rank:.1%} by rank; gate {gate.status}, "
+                f"  AUC {auc:.3f}; copying {by_value:.1%} by value and {by_rank:.1%} by rank; gate {gate.status}, "
                 f"marginals {gate.marginal_status}; shuffled {shuffled.status}, marginals {shuffled.marginal_status}",
                 flush=True,
             )

@@ -157,6 +157,11 @@ class LotteryPricing:
         a_day = float(self.rates[0] * demand.a_day[0] * demand.take_up)
         first_day = day_of(date_at(self.begins_at, self.book.settings.timezone))
         buying = Buying(first_day, found.steps[0].loans, a_day, vintages=MIN_VINTAGES)
+        if found.closes_on and demand.take_up < 1:
+            lapsing = min(a_day * self.schedule.held_days, buying.loans)
+            rounds = max(np.log(max(lapsing, 1)) / -np.log1p(-demand.take_up) - 1, 0)
+            left = max(self.schedule.days - buying.loans / a_day, 0)
+            buying = replace(buying, refill_days=min(rounds * self.schedule.held_days, left))
         if self.file.probability is None:
             buying = replace(buying, swing=forecast.swing(self._spendable(demand)[0] / self.schedule.largest))
         return Prospects(self.book, rule, demand, 0).of(Bands.label(self.terms.score, *edges), buying, self.chance)

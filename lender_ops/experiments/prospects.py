@@ -35,6 +35,8 @@ class Buying:
     matured: int = 0
     seen: float = 0
     """How many of those held have matured, and their bad rate."""
+    refill_days: float = 0
+    """How long a full cap goes on lending what lapsed offers free."""
 
 
 class Prospects:
@@ -54,7 +56,7 @@ class Prospects:
         if not self._a_day:
             return Unknown(f"nobody eligible has applied lately in {band}")
         truth, weight, pays, loses = self._futures(guess, buying)
-        lasts = buying.loans / buying.loans_a_day
+        lasts = buying.loans / buying.loans_a_day + buying.refill_days
         too_brief = bool(np.ptp(month_of([buying.first_day, buying.first_day + lasts - 1])) + 1 < buying.vintages)
         pays, good = pays * (not too_brief), truth < hurdle.break_even
         right, wrong = (float(weight @ np.where(good, a, b)) for a, b in ((pays, loses), (loses, pays)))

@@ -43,7 +43,7 @@ class Coding:
         if self.levels is None:
             return column.to_numpy(float)
         places = pd.Index(self.levels).get_indexer(pd.Index(column))
-        return np.where(column.isna(), np.nan, np.where(places < 0, len(self.levels) - 1, places)).astype(float)
+        return np.asarray(np.where(column.isna(), np.nan, np.where(places < 0, len(self.levels) - 1, places)), float)
 
     def recorded(self, values: Floats) -> "Floats | pd.Categorical[str]":
         if self.levels is None:
@@ -96,13 +96,13 @@ class Leaves:
         beside = np.where((beside < 0) | (beside >= count), 2 * rank - beside, beside)
         own, other = (self._donors[first + each.astype(int)] for each in (rank, beside))
         blended = (own + np.abs(part - 0.5) * (other - own)).round(self.decimals)
-        return np.where(self._is_personal[first + rank.astype(int)] & ~np.isnan(blended), blended, own)
+        return np.asarray(np.where(self._is_personal[first + rank.astype(int)] & ~np.isnan(blended), blended, own))
 
     def moved(self, values: Floats, before: Mapping[str, Floats], after: Mapping[str, Floats]) -> Floats:
         """Numbers that keep their residuals when their causes change. A new leaf would add noise that is no effect."""
         coding, change = self.coding, self._guess(after, len(values)) - self._guess(before, len(values))
         scores = np.interp(values, coding.knots, coding.scores) + change
-        return np.asarray(np.where(change == 0, values, np.interp(scores, coding.scores, coding.knots)))
+        return np.where(change == 0, values, np.interp(scores, coding.scores, coding.knots))
 
     def _guess(self, causes: Mapping[str, Floats], rows: int) -> Floats:
         guess = np.full(rows, self._weights[0])
@@ -116,11 +116,14 @@ class Leaves:
 
 
 def _targets(coding: Coding, values: Floats) -> Floats:
-    """What a split should separate: not only high from low, but also gaps, spread and the commonest value."""
+    """What a split should separate: not only high from low, but also gaps, spread and common values."""
     causes = coding.causes(values)
     if coding.levels is not None:
         return np.column_stack(list(causes.values()))
     stated = np.append(values[~np.isnan(values)], 0)
     distinct, often = np.unique(stated, return_counts=True)
+    common = [distinct[place] for place in np.argsort(-often, kind="stable")[:6] if often[place] > 0.02 * len(values)]
     over = (values > edge for edge in np.unique(np.quantile(stated, [0.1, 0.3, 0.5, 0.7, 0.9])))
-    return np.column_stack([causes[coding.name], 3 * np.isnan(values), 2 * (values == distinct[often.argmax()]), *over])
+    tenth = np.searchsorted(np.unique(np.quantile(stated, np.arange(1, 10) / 10)), values)
+    marks = (*(2 * (values == each) for each in common), *over, *(1.5 * (tenth == each) for each in np.unique(tenth)))
+    return np.column_stack([causes[coding.name], 3 * np.isnan(values), *marks])

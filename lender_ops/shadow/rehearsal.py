@@ -1,15 +1,16 @@
 """One simulated run of a plan, with its steps judged on arrays by the night's own rules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from lender_ops.book.calendar import Horizon, month_of
 from lender_ops.book.columns import only
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import MIN_VINTAGES, LendingFile, Terms
+from lender_ops.decisions.plans import MIN_VINTAGES, LendingFile, LotteryFile, Terms
 from lender_ops.decisions.standing import Standing
 from lender_ops.experiments import step_rule
 from lender_ops.experiments.programme import Judgement, Programme, month_ends, noon
@@ -79,12 +80,18 @@ class Stage:
         """The first month's end that is not before the plan's."""
         return month_ends(self.days[-1], self.days[-1] + 31)[0]
 
-    def rehearsed(self, weather: Weather, seed: int) -> "Rehearsal":
-        future = self.pool.at(weather.bad_rate).future(self.terms, self.days, self.last_day, weather.has_downturn, seed)
-        return Rehearsal(self, future)
+    def future(self, weather: Weather, seed: int) -> World:
+        return self.pool.at(weather.bad_rate).future(self.terms, self.days, self.last_day, weather.has_downturn, seed)
 
-    def run(self, weather: Weather, seed: int) -> Run:
-        return self.rehearsed(weather, seed).result()
+    def rehearsed(self, weather: Weather, seed: int) -> "Rehearsal":
+        return Rehearsal(self, self.future(weather, seed))
+
+    def runs(self, weathers: Sequence[Weather], seed: int) -> list[Run]:
+        """A seed's applicants are the same in every world. So is the draw, unless outcomes can steer it."""
+        if isinstance(self.terms.file, LotteryFile) and self.terms.file.stop_loss is None:
+            once = self.rehearsed(weathers[0], seed)
+            return [once.meeting(self.future(each, seed)).result() for each in weathers]
+        return [self.rehearsed(each, seed).result() for each in weathers]
 
 
 class Rehearsal(Programme):
@@ -95,8 +102,7 @@ class Rehearsal(Programme):
         assert outcome and terms.rates
         self.stage, self.world, self._horizon = stage, world, Horizon.of(outcome)
         self._start = only(np.isfinite(key.books_after_days), world.day + key.books_after_days)
-        self._bad_on = only(np.isfinite(key.bad_after_days), self._start + key.bad_after_days)
-        self._bad = self._horizon.during(self._start, self._bad_on) <= self._horizon.length
+        self.meeting(world)
         self._band = np.searchsorted(-np.array(terms.rates.floors), -world.score)
         self._size = world.recorded["amount"].to_numpy() * terms.settings.minor_units
         noons = np.array([noon(day, terms.settings.timezone) for day in range(stage.days[0], stage.days[-1] + 367)])
@@ -110,6 +116,12 @@ class Rehearsal(Programme):
         self.through(
             list(zip(range(len(people)), people, *(each.tolist() for each in columns), strict=True)), stage.last_day
         )
+
+    def meeting(self, world: World) -> Self:
+        """Gives the loans this world's fates."""
+        self._bad_on = only(np.isfinite(world.key.bad_after_days), self._start + world.key.bad_after_days)
+        self._bad = self._horizon.during(self._start, self._bad_on) <= self._horizon.length
+        return self
 
     @property
     def won(self) -> Mask:

@@ -9,6 +9,7 @@ from pydantic import Field, InstanceOf, model_validator
 from lender_ops.bundled import bundled
 from lender_ops.documents import Document, name_key
 from lender_ops.errors import Refused
+from lender_ops.ledger.columns import STANDARD
 from lender_ops.settings import Share
 from lender_ops.shadow.leaves import Leaves
 
@@ -174,10 +175,21 @@ class Scenario(Document):
         if self.learned:
             return self
         amount = self.variables.get("amount")
-        if self.policy is None or amount is None or amount.levels or amount.hidden or amount.protected:
-            raise ValueError("a scenario needs a [policy], and a recorded number named amount under [variables].")
+        if (
+            self.policy is None
+            or amount is None
+            or amount.levels
+            or amount.hidden
+            or amount.protected
+            or amount.missing
+            or amount.needs
+        ):
+            raise ValueError("a scenario needs a [policy], and a number with no gaps named amount under [variables].")
         if STRAIN in self.variables:
             raise ValueError(f"{STRAIN} is built in. Set its weight with hidden_confounding under [dials].")
+        for name in self.variables:
+            if "=" in name or name in {column.name for column in STANDARD} - {"amount", "segment"}:
+                raise ValueError(f"{name} is one of our own columns, or holds an =. Give that variable another name.")
         known = {STRAIN}
         later = {"risk": self.risk, "model": self.model, "take_up": self.loans.take_up}
         later |= {f"servicing.{name}": each.effect for name, each in self.servicing.items()}

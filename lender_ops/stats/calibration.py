@@ -50,7 +50,8 @@ def brier(pd: Floats, bad: Mask) -> float:
 
 def bins_of(pd: Floats) -> Floats:
     """A column for each of ten bins of equal width, with 1 in each PD's own."""
-    return np.eye(_BINS).take(np.minimum((pd * _BINS).astype(int), _BINS - 1), axis=0)
+    bins: Floats = np.eye(_BINS)[np.minimum((pd * _BINS).astype(int), _BINS - 1)]
+    return bins
 
 
 def expected_calibration_error(pd: Floats, bad: Mask | Floats) -> float:

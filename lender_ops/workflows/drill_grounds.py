@@ -174,7 +174,7 @@ class _Expansion(Drillable):
 
     def looks(self, fault: str, size: float, seed: int) -> Looking:
         stage = self._stage
-        run = stage.run(Weather(fault, min((size or GOOD) * stage.rule.hurdle.break_even, 0.95)), seed)
+        run = stage.rehearsed(Weather(fault, min((size or GOOD) * stage.rule.hurdle.break_even, 0.95)), seed).result()
         paused = dict(run.trace.moves).get("paused")
         day = day_of(paused) if paused else stage.days[-1]
         yield day - stage.days[0], [Check("expansion", "drill", "fail" if paused else "pass", "")]

@@ -39,7 +39,7 @@ def run_dry(workspace: Workspace, file: PlanFile, asked: date | None, sweep: Swe
         stage, brief = staged(file, book, scenario)
     hurdle, settings = stage.rule.hurdle, stage.terms.settings
     worlds = weathers(hurdle.break_even, hurdle.assumed_bad_rate)
-    runs = sweep.run("Running the plan", stage.run, [(each, seed) for each in worlds for seed in sweep.each_seed])
+    runs = sweep.run("Running the plan", stage.runs, [(worlds, seed) for seed in sweep.each_seed])
     sweep.say("Running it once through a throwaway ledger")
     rehearsal = stage.rehearsed(next(each for each in worlds if each.name == "good"), sweep.seed)
     on_arrays, in_the_ledger = Trace.of(rehearsal.lottery), through_a_ledger(rehearsal)
@@ -60,7 +60,7 @@ def run_dry(workspace: Workspace, file: PlanFile, asked: date | None, sweep: Swe
             brief.verdict.verdict_on if isinstance(brief.verdict, Prospect) else None,
         ),
         outlooks=tuple(
-            outlook_of(each, runs[place * sweep.seeds :][: sweep.seeds], settings.minor_units)
+            outlook_of(each, [of_a_seed[place] for of_a_seed in runs], settings.minor_units)
             for place, each in enumerate(worlds)
         ),
         on_arrays=on_arrays,
