@@ -90,7 +90,7 @@ def doubly_robust(seen: Observed) -> Floats:
 
 def lottery(seen: Observed, bought: Mask, bad: Mask) -> Floats:
     """What `evidence --applicants` gives, once these declines have been bought at random."""
-    return Recalibration(seen, ~seen.approved, bought, bad).best()[0]
+    return np.asarray(Recalibration(seen, ~seen.approved, bought, bad).best()[0])
 
 
 USUAL: dict[str, Correction] = {

@@ -85,7 +85,8 @@ def simulate(scenario: Scenario, last_date: date, seed: int, *, rows: int | None
     if dials.risk_below_cutoff or dials.cutoff_depth is not None:
         record = people.effects(scenario.model.causes, people.causes) - unseen
         record = (record - record.mean()) / (record.std() or 1)
-        rate = decisions.approved.mean() if 0.1 < decisions.approved.mean() < 0.9 else _USUAL_APPROVAL_RATE
+        rate = float(np.mean(decisions.approved & ~decisions.override & np.isnan(decisions.probability)))
+        rate = rate if 0.1 < rate < 0.9 else _USUAL_APPROVAL_RATE
         odds += dials.risk_below_cutoff * np.maximum(record - np.quantile(record, rate), 0)
         if (depth := dials.cutoff_depth) is not None:
             view = depth * record + np.sqrt(1 - depth**2) * people.judgement(
