@@ -17,7 +17,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=25)
     parser.add_argument("--seed", type=int, default=52_000)
     options, grades = parser.parse_args(), []
-    grader = Grader({name: USUAL[name] for name in ("none", "IPW")}, [300], "trees", 4_000)
+    grader = Grader({name: USUAL[name] for name in ("no correction", "IPW")}, [300], "trees", 4_000)
     with Peer() as peer:
         for severity in SEVERITIES:
             for seed in range(options.seed, options.seed + options.seeds):

@@ -14,7 +14,7 @@ from lender_ops.shadow.what_if import what_if
 from lender_ops.shadow.world import cohort
 
 WORLD, TWO_SEEDS = Scenario.shipped("small-business"), Sweep(2, workers=1)
-LOOP = Grader({name: USUAL[name] for name in ("none", "IPW", "retraining")}, (), "trees", 4_000)
+LOOP = Grader({name: USUAL[name] for name in ("no correction", "IPW", "retraining")}, (), "trees", 4_000)
 WORK = {
     "a cohort of 1,000,000": (
         "cldd.StructuralBorrowerGenerator(1_000_000, 0.4).generate_cohort()",

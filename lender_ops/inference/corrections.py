@@ -94,7 +94,7 @@ def lottery(seen: Observed, bought: Mask, bad: Mask) -> Floats:
 
 
 USUAL: dict[str, Correction] = {
-    "none": none,
+    "no correction": none,
     "IPW": ipw,
     "retraining": retraining,
     "all declines as bad": all_bad,

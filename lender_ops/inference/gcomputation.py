@@ -23,7 +23,12 @@ class _Column:
         self.values = self.held(column)
         stated = self.values[~np.isnan(self.values)]
         self._is_logged = self.levels is None and stated.min() > 0 and _skew(np.log(stated)) < _skew(stated) / 2
-        self._least, self.mean, self.spread = stated.min(), np.nanmean(self.values, axis=0), stated.std() or 1.0
+        self._least, self.mean = stated.min(), np.nanmean(self.values, axis=0)
+        self._scales = [(each.mean(), each.std() or 1.0) for each in (stated, self.straightened(stated))]
+
+    def standardised(self, values: Floats, in_logs: bool) -> Floats:
+        centre, spread = self._scales[in_logs]
+        return np.asarray(((self.straightened(values) if in_logs else values) - centre) / spread)
 
     def held(self, column: "pd.Series[Any]") -> Floats:
         if self.levels is None:
@@ -61,8 +66,15 @@ class GComputation:
             )
             self._values[name] = np.where(stated[:, None], column.values, column.restored(guess) * usual)
         self._flagged = [name for name, gaps in self._gaps.items() if gaps.any()]
-        x = self._terms(self._values, self._gaps)[seen.known]
-        self._outcome = Logistic.fit(x, seen.bad[seen.known], np.append(10, np.full(x.shape[1] - 1, _EFFECT_SPREAD)))
+        self._outcome, self._in_logs, _ = max(
+            (self._fitted(seen, each) for each in (False, True)), key=lambda fit: fit[2]
+        )
+
+    def _fitted(self, seen: Observed, in_logs: bool) -> tuple[Logistic, bool, float]:
+        """Risk may follow the skewed columns or their logs. The likelihood decides."""
+        x, bad = self._terms(self._values, self._gaps, in_logs)[seen.known], seen.bad[seen.known]
+        found = Logistic.fit(x, bad, np.append(10, np.full(x.shape[1] - 1, _EFFECT_SPREAD)))
+        return found, in_logs, float(special.log_expit(found.log_odds(x) * (2 * bad - 1)).sum())
 
     def effects(self, name: str, rows: Ints, to: "pd.Series[Any]") -> tuple[Floats, Floats]:
         """The change in each row's PD: by overwriting the one feature, and with its descendants moved too."""
@@ -94,9 +106,9 @@ class GComputation:
         sizes = (np.abs(self._columns[each].straightened(self._columns[each].mean)).max() + 1 for each in parents)
         return np.column_stack([np.ones(rows), *(each / size for each, size in zip(scaled, sizes, strict=True))])
 
-    def _terms(self, values: Values, gaps: Mapping[str, Any]) -> Floats:
-        scaled = [(values[name] - each.mean) / each.spread for name, each in self._columns.items()]
+    def _terms(self, values: Values, gaps: Mapping[str, Any], in_logs: bool) -> Floats:
+        scaled = [each.standardised(values[name], in_logs) for name, each in self._columns.items()]
         return np.column_stack([np.ones(len(scaled[0])), *scaled, *(gaps[name] for name in self._flagged)])
 
     def _pd(self, values: Values, gaps: Mapping[str, Any]) -> Floats:
-        return np.asarray(special.expit(self._outcome.log_odds(self._terms(values, gaps))))
+        return np.asarray(special.expit(self._outcome.log_odds(self._terms(values, gaps, self._in_logs))))

@@ -46,7 +46,9 @@ def frontier(found: "Frontier") -> Figure:
 
 
 def _top(found: "Frontier") -> float:
-    return 1.2 * max(2 * found.map.target, *(step.ece.value for step in found.curves[0].steps))
+    """One correction that is far worse than the rest must not flatten them."""
+    peaks = sorted(max(step.ece.value for step in curve.steps) for curve in found.curves)
+    return 1.1 * max(2 * found.map.target, peaks[-2])
 
 
 @svg

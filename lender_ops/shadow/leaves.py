@@ -41,7 +41,7 @@ class Coding:
 
     def values(self, column: "pd.Series[float]") -> Floats:
         if self.levels is None:
-            return column.to_numpy(float)
+            return np.asarray(column, float)
         places = pd.Index(self.levels).get_indexer(pd.Index(column))
         return np.asarray(np.where(column.isna(), np.nan, np.where(places < 0, len(self.levels) - 1, places)), float)
 

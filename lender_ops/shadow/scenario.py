@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, InstanceOf, model_validator
+from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
 from lender_ops.bundled import bundled
 from lender_ops.documents import Document, name_key
 from lender_ops.errors import Refused
 from lender_ops.ledger.columns import STANDARD
-from lender_ops.settings import Share
+from lender_ops.settings import Share, lower_case
 from lender_ops.shadow.leaves import Leaves
 
 DAYS_A_MONTH = 365.25 / 12
@@ -38,7 +38,7 @@ class Variable(Document):
     noise: Effect = 1
     centre: float = 0
     spread: Positive = 1
-    shape: Literal["plain", "log", "share", "count"] = "plain"
+    shape: Annotated[Literal["plain", "log", "share", "count"], BeforeValidator(lower_case)] = "plain"
     decimals: int = Field(default=0, ge=-9, le=9)
     missing: Share = 0
     needs: str | None = None

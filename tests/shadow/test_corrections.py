@@ -38,13 +38,16 @@ def biases(scenario, model="logistic", rows=30_000):
 def test_with_random_approval_only_the_corrections_that_invent_bads_are_biased(model, rows):
     found = biases(CALM.turned(cutoff_depth=0), model, rows)
     assert {name for name, bias in found.items() if abs(bias) > 0.018} - {"parcelling"} == {"all declines as bad"}
-    assert found["parcelling"] > found["none"] + 0.007
+    assert found["parcelling"] > found["no correction"] + 0.007
 
 
 def test_under_hidden_confounding_only_heckman_and_the_lottery_help():
     found = biases(CALM.turned(cutoff_depth=0.8, private_information=1, hidden_confounding=1), rows=100_000)
-    assert max(found[name] for name in ("none", "IPW", "augmentation", "fuzzy augmentation", "doubly robust")) < -0.1
-    assert abs(found["Heckman"]) < abs(found["none"]) / 2
+    assert (
+        max(found[name] for name in ("no correction", "IPW", "augmentation", "fuzzy augmentation", "doubly robust"))
+        < -0.1
+    )
+    assert abs(found["Heckman"]) < abs(found["no correction"]) / 2
     assert (abs(found["lottery of 1,000 loans"]) < 0.03, found[TRUTH]) == (True, 0)
 
 
@@ -52,7 +55,7 @@ def test_weighting_mends_a_wrong_model_where_there_is_overlap():
     world = cohort(CALM.turned(cutoff_depth=0.5), 100_000, 2)
     risk = 0.03 + 0.5 * (np.abs(world.key.causes["dti"]) > 1.2)  # no line fits this
     world = replace(world, key=replace(world.key, bad=np.random.default_rng(0).random(len(risk)) < risk))
-    seen, names = observed(world, "logistic"), ("none", "IPW", "augmentation", "doubly robust")
+    seen, names = observed(world, "logistic"), ("no correction", "IPW", "augmentation", "doubly robust")
     none, *weighted = (abs((USUAL[name](seen) - risk)[~seen.approved].mean()) for name in names)
     assert none > 0.02 > 2 * max(weighted)
 
@@ -122,7 +125,7 @@ def test_a_users_correction_is_graded_and_never_sees_a_declined_outcome(lender, 
     )
     steps = {curve.correction: curve.steps for curve in own.curves}
     assert all(steps[curve.correction] == curve.steps for curve in plain.curves)
-    assert steps["cautious"][0].bias > steps["none"][0].bias + 0.05
+    assert steps["cautious"][0].bias > steps["no correction"][0].bias + 0.05
 
 
 @pytest.mark.parametrize(
@@ -131,7 +134,7 @@ def test_a_users_correction_is_graded_and_never_sees_a_declined_outcome(lender, 
         ({"corrections": {"mine": lambda seen: seen.pd[:5]}}, "a PD from 0 to 1 for each"),
         ({"corrections": {"mine": lambda seen: seen.bad}}, "a PD from 0 to 1 for each"),
         ({"corrections": {"mine": lambda seen: 1 / 0}}, "mine failed: ZeroDivisionError"),
-        ({"corrections": {"Truth": USUAL["none"]}}, "built-in"),
+        ({"corrections": {"Truth": USUAL["no correction"]}}, "built-in"),
         ({"model": "forest"}, "logistic or trees"),
         ({"target": 5}, "0.05"),
         ({"seeds": 1}, "--seeds"),
