@@ -116,7 +116,7 @@ def test_a_users_correction_is_graded_and_never_sees_a_declined_outcome(lender, 
 
     def nosy(seen):
         assert np.isnan(seen.bad[~seen.approved]).all() and "sex" not in seen.features
-        seen.bad[:] = 1
+        seen.pd[:] = 1
         return seen.pd
 
     plain = lender.shadow.frontier(**SMALL, workers=1)
