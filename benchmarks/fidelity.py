@@ -15,7 +15,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from lender_ops import Lender
 from lender_ops.documents import read_toml
-from lender_ops.shadow import fidelity, fitting
+from lender_ops.shadow import fidelity
+from lender_ops.shadow.sampling import rows_to_fit
 
 ROOT = Path(__file__).parents[1]
 DATA, EXAMPLE = ROOT.parent / "shared/data", ROOT / "examples/lending-club"
@@ -68,7 +69,7 @@ def one_split(table, compared, settings, map_file, seed):
             lender.import_data(table.iloc[order[half:]], map_file)
             gate = lender.shadow.fit(seed=seed).fidelity
             with lender.workspace.book(None) as book:
-                real = fitting.rows_to_fit(book).sample(frac=1, random_state=seed)
+                real = rows_to_fit(book)[0].sample(frac=1, random_state=seed)
     rng = np.random.default_rng(seed)
     shuffled = real[:half].apply(lambda column: column.iloc[rng.permutation(half)].set_axis(column.index))
     return found, gate, fidelity.gate(shuffled, real[:half], real[half : 2 * half])

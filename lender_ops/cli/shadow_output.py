@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 class ShadowOutput(Terminal):
     def fit(self, found: "Fit") -> None:
-        self._begin(vars(found) | {"status": found.fidelity.status})
+        self._begin(found)
         self._world(found.world)
         self._say(
             f"It has {len(found.graph)} mechanisms, from {found.rows:,} applications. The order: {some(found.graph)}."

@@ -123,14 +123,14 @@ class Recalibration:
         centre = np.nansum(signs[self._known], axis=0) / np.maximum(stated.sum(axis=0), 1)
         signs = np.nan_to_num(signs - centre) * stated.any(axis=0)
         signs[:, 1:] /= np.where((spread := signs[self._known, 1:].std(axis=0)) > 1e-6, spread, np.inf)
-        self._x = np.column_stack([np.ones(len(signs)), np.clip(signs, -8, 8)])
+        self.terms = np.column_stack([np.ones(len(signs)), np.clip(signs, -8, 8)])
         weights, spreads = _PRIORS["scored" if model.is_scored else "unscored"]
-        self._prior = [_LEVEL_SPREAD, *spreads], [centre[0], *weights]
+        self.prior = [_LEVEL_SPREAD, *spreads], [centre[0], *weights]
         self.fold = np.random.default_rng(0).integers(_FOLDS, size=len(among))
 
     def cross_fitted(self) -> Floats:
         """The PD with its low and high, as three rows. Each comes from a fit without the loans of its own fold."""
-        found, fold = np.empty((3, len(self._x))), self.fold[self._among]
+        found, fold = np.empty((3, len(self.terms))), self.fold[self._among]
         for each in range(_FOLDS):
             found[:, fold == each] = self._predicted(self._known & (fold != each), fold == each)
         return self._for_all(found)
@@ -141,18 +141,10 @@ class Recalibration:
         found[:, ~self._known] = self._predicted(self._known, ~self._known)
         return self._for_all(found)
 
-    def plausible(self, draws: int) -> Floats:
-        """A row for each draw from the posterior, with the PD of each of `among`."""
-        fitted = Logistic.fit(self._x[self._known], self._bad[self._known], *self._prior)
-        weights = np.random.default_rng(0).multivariate_normal(
-            fitted.weights, fitted.covariance, draws, method="cholesky"
-        )
-        return np.asarray(special.expit(weights @ self._x.T))
-
     def _predicted(self, training: Mask, rows: Mask) -> Floats:
-        fitted = Logistic.fit(self._x[training], self._bad[training], *self._prior)
-        reach = np.outer([0, -Z95, Z95], fitted.errors(self._x[rows]))
-        return np.asarray(special.expit(fitted.log_odds(self._x[rows]) + reach))
+        fitted = Logistic.fit(self.terms[training], self._bad[training], *self.prior)
+        reach = np.outer([0, -Z95, Z95], fitted.errors(self.terms[rows]))
+        return np.asarray(special.expit(fitted.log_odds(self.terms[rows]) + reach))
 
     def _for_all(self, values: Floats) -> Floats:
         found = np.full((3, len(self._among)), np.nan)

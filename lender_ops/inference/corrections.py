@@ -28,7 +28,11 @@ def retraining(seen: Observed) -> Floats:
     """On another cohort's approved loans, or where there is none, on the later half of these."""
     if later := seen.later:
         return calibrated(seen.model, seen.matrix(later.features)[later.known], later.bad[later.known])(seen.x)
-    return seen.predicted(seen.known & (seen.known.cumsum() > seen.known.sum() // 2), seen.bad)
+    order, rows = np.flatnonzero(seen.known), seen.known.copy()
+    if seen.day is not None:
+        order = order[np.argsort(seen.day[order], kind="stable")]
+    rows[order[: len(order) // 2]] = False
+    return seen.predicted(rows, seen.bad)
 
 
 def all_bad(seen: Observed) -> Floats:

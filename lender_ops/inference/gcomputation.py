@@ -78,6 +78,8 @@ class GComputation:
 
     def effects(self, name: str, rows: Ints, to: "pd.Series[Any]") -> tuple[Floats, Floats]:
         """The change in each row's PD: by overwriting the one feature, and with its descendants moved too."""
+        if name not in self._columns:
+            return np.zeros(len(rows)), np.zeros(len(rows))
         before = {each: values[rows] for each, values in self._values.items()}
         gaps = {each: values[rows] for each, values in self._gaps.items()}
         overwritten = before | {name: self._columns[name].held(to)}

@@ -36,6 +36,7 @@ class Observed:
     model: Model = "logistic"
     later: "Observed | None" = None
     """Another cohort under the same policy."""
+    day: Floats | None = None
 
     @cached_property
     def design(self) -> Design:

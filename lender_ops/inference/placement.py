@@ -16,12 +16,13 @@ from lender_ops.inference.corrections import Correction
 from lender_ops.inference.learners import Model
 from lender_ops.inference.observed import Observed, recorded_in
 from lender_ops.inference.overlap import Overlap, hidden_gap, overlap_of
+from lender_ops.inference.truths import DRAWS, Truths
 from lender_ops.results import Estimate, Unknown
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.calibration import bins_of
 
 Verdict = Literal["holds", "probably holds", "probably fails", "fails"]
-_MOST_ROWS, _DRAWS, _FEWEST_DECLINES, _FEWEST_OF_EACH, _SURE = 15_000, 400, 100, 10, 0.95
+_MOST_ROWS, _FEWEST_DECLINES, _FEWEST_OF_EACH, _SURE = 15_000, 100, 10, 0.95
 _MOST_OF_A_BAND = 0.8
 _NO_LOANS = (
     "no matured loans were bought at random here, and nothing else can show how far declines differ from the approved"
@@ -75,7 +76,13 @@ def placement(
     known = (approved & book.spread(outcomes.matured))[rows]
     if min((known & bad[rows]).sum(), (known & ~bad[rows]).sum()) < _FEWEST_OF_EACH:
         return Unknown(f"a correction needs {_FEWEST_OF_EACH} good and {_FEWEST_OF_EACH} bad approved loans")
-    seen = Observed(recorded_in(book, rows), approved[rows], np.where(known, bad[rows], np.nan), model)
+    seen = Observed(
+        recorded_in(book, rows),
+        approved[rows],
+        np.where(known, bad[rows], np.nan),
+        model,
+        day=book.applications.day[rows],
+    )
     if seen.x.shape[1] == 1:
         return Unknown("the book has no features for a correction to use")
     if bought.sum() < FEWEST_FOR_A_MODEL:
@@ -127,7 +134,12 @@ class _Judge:
         self._rows, self._target = rows & covered, target
         self._bought, self._bad = bought[self._rows], assessor.trials.bad[self._rows]
         self._weight = 1 / assessor.book.applications.probability[self._rows][self._bought]
-        self._truths = Recalibration(assessor.model, self._rows, bought & rows, assessor.trials.bad).plausible(_DRAWS)
+        base, chance = (
+            Recalibration(assessor.model, self._rows, bought & rows, assessor.trials.bad),
+            assessor.book.applications.probability,
+        )
+        about = seen.x[covered[rows]], assessor.book.band[self._rows], self._bought, self._bad, chance[self._rows]
+        self._truths = Truths(base, *about)
         # Thinning kept every bought loan, so each stands for fewer applicants than the other rows do.
         self._stands_for = np.where(
             self._bought, bought.sum() / self._bought.sum(), (covered & ~bought).sum() / max((~self._bought).sum(), 1)
@@ -136,8 +148,8 @@ class _Judge:
 
     def trust(self, among: Mask) -> tuple[Trust, ...]:
         here, found = among[self._rows], []
-        truths, loans = self._truths[:, here], here & self._bought
-        resampled = np.random.default_rng(0).exponential(size=(_DRAWS, loans.sum())) * self._weight[here[self._bought]]
+        truths, loans = self._truths.of(here, self._stands_for[here]), here & self._bought
+        resampled = np.random.default_rng(0).exponential(size=(DRAWS, loans.sum())) * self._weight[here[self._bought]]
         for name, pd in self._pds.items():
             bins = bins_of(pd[here]) * self._stands_for[here, None]
             eces = np.abs(pd[here] @ bins - truths @ bins).sum(axis=1) / bins.sum()

@@ -1,7 +1,9 @@
 """Users' own corrections: where they come from, and whether what they return can be graded."""
 
 import runpy
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from copy import deepcopy
 from pathlib import Path
 
@@ -20,7 +22,9 @@ def from_files(named: Sequence[str]) -> dict[str, Correction]:
         path, _, name = each.rpartition(":")
         if not Path(path).is_file():
             raise Refused(f"A correction is named as FILE.py:FUNCTION, and {each} names no file.")
-        if not callable(function := runpy.run_path(path).get(name)):
+        with _their_code(path):
+            function = runpy.run_path(path).get(name)
+        if not callable(function):
             raise Refused(f"{path} has no function named {name}.")
         found[name] = function
     return found
@@ -37,12 +41,20 @@ def applied(name: str, correction: Correction, seen: Observed) -> Floats:
     """Someone else's function gets its own copy, so it cannot spoil the others' grades."""
     if USUAL.get(name) is correction:
         return correction(seen)
-    try:
+    with _their_code(f"The correction {name}"):
         found = np.asarray(correction(deepcopy(seen)), float)
-    except Exception as error:
-        raise Refused(f"The correction {name} failed: {type(error).__name__}: {error}") from error
     if found.shape != seen.bad.shape or not ((found >= 0) & (found <= 1))[~seen.approved].all():
         raise Refused(
             f"The correction {name} must return a PD from 0 to 1 for each of the {len(seen.bad):,} applicants."
         )
     return found
+
+
+@contextmanager
+def _their_code(what: str) -> Iterator[None]:
+    """Standard output may be a JSON document, so what it prints goes to standard error."""
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except Exception as error:
+        raise Refused(f"{what} failed: {type(error).__name__}: {error}") from error

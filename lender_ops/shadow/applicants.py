@@ -11,6 +11,7 @@ from scipy import special
 
 from lender_ops.documents import name_key
 from lender_ops.errors import Refused
+from lender_ops.inference.observed import APART
 from lender_ops.shadow.leaves import Leaves
 from lender_ops.shadow.scenario import STRAIN, Mechanism, Scenario, Variable
 from lender_ops.stats import Floats, Ints
@@ -26,7 +27,7 @@ def noise(seed: int, name: str) -> np.random.Generator:
 
 def checked(scenario: Scenario, typed: Do) -> dict[str, Any]:
     """A user's `do`, in the world's own spelling."""
-    names, found = {name_key(name): name for name in scenario.features}, dict[str, Any]()
+    names, found = {name_key(name.removesuffix(APART)): name for name in scenario.features[::-1]}, dict[str, Any]()
     for given, value in typed.items():
         if (name := names.get(name_key(given))) is None:
             raise Refused(f"{given} is not one of this world's features: {', '.join(scenario.features[:60])}.")
@@ -60,7 +61,7 @@ class Applicants:
             (self._category if variable.levels else self._number)(name, variable)
         for name, leaves in scenario.learned.items():
             self._learned(name, leaves)
-        self.recorded = pd.DataFrame(self._columns, copy=False)
+        self.recorded = pd.DataFrame(self._columns, copy=len(self._columns) > 60)  # pandas warns of many pieces
 
     def value(self, name: str, mechanism: Mechanism) -> Floats:
         own = mechanism.noise * noise(self._seed, name).standard_normal(self.rows) if mechanism.noise else 0.0
@@ -151,7 +152,7 @@ def _as_recorded(variable: Variable, standard: Floats) -> Floats:
     values = variable.spread * standard
     match variable.shape:
         case "log":
-            np.exp(values, out=values)
+            np.exp(np.minimum(values, 30, out=values), out=values)
             values *= variable.centre
         case "share":
             values = special.expit(special.logit(variable.centre) + values)

@@ -10,6 +10,7 @@ from scipy import special, stats
 from lender_ops.inference.learners import boosted
 from lender_ops.results import Check, Status, Unknown, gravest, verdict
 from lender_ops.shadow.leaves import BEND, Coding
+from lender_ops.shadow.sampling import has_enough
 from lender_ops.shadow.world import DECISIONS, World
 from lender_ops.stats import Floats
 from lender_ops.stats.ranking import ranking
@@ -20,7 +21,7 @@ NOT_CHECKED = (
     "The direction of any arrow. Worlds with different graphs can fit equally well, and answer a what-if differently.",
     "The dials, and so the risk of anyone whom the policy declined.",
     "Trends and seasons. The world has one mix of applicants, and weekdays.",
-    "When loans default and pay off, and what is lost when they default.",
+    "Risk within a small group, when loans default and pay off, and what is lost when they default.",
     "Protected groups, servicing policies and repeat applicants, which a fitted world does not have.",
 )
 _ERROR_RATE = 0.01
@@ -40,6 +41,10 @@ class Fidelity:
     held_out: int
     not_checked: tuple[str, ...] = NOT_CHECKED
 
+    @property
+    def copies(self) -> bool:
+        return any(each.subject == "copying" and (each.value or 0) > _COPIED[0] + 0.01 for each in self.checks)
+
 
 def as_seen(world: World) -> pd.DataFrame:
     """What its lender would know once the loans matured, in the columns that it was fitted on."""
@@ -48,6 +53,7 @@ def as_seen(world: World) -> pd.DataFrame:
     decision = np.select([approved, decisions.override, decisions.knocked_out], [0, 1, 3], 2)
     return world.recorded.assign(
         score=world.score,
+        pd=world.pd,
         decision=pd.Categorical.from_codes(decision, pd.Index(DECISIONS)),
         took=np.where(approved, takes, np.nan),
         bad=np.where(approved & takes, world.key.bad, np.nan),
@@ -56,7 +62,7 @@ def as_seen(world: World) -> pd.DataFrame:
 
 def gate(made: pd.DataFrame, training: pd.DataFrame, held_out: pd.DataFrame) -> Fidelity:
     """`training` and `held_out` are equal halves of the real rows."""
-    codings = [Coding.of(training[name]) for name in training if name not in ("decision", "took", "bad")]
+    codings = list(Coding.of_each(training.drop(columns=["took", "bad"])).values())
     ours, fitted, real = ({c.name: c.values(table[c.name]) for c in codings} for table in (made, training, held_out))
     marginal = [*_base_rates(made, held_out)]
     for coding in codings:
@@ -146,12 +152,14 @@ def _correlations(ours: pd.DataFrame, real: pd.DataFrame) -> Check:
 
 
 def _outcomes(ours: Floats, fitted: Floats, real: Floats, our_bad: Floats, bad: Floats, real_bad: Floats) -> Check:
-    """One model of the real loans should rank the world's loans as well as it ranks held-out ones."""
-    subject, known = "what predicts a bad loan", ~np.isnan(bad)
-    model = boosted(fitted[known], bad[known], max_depth=3, num_iterations=100, learning_rate=0.05)
+    """A model of the held-out loans should rank the world's as well as it ranks those that the world was fitted on."""
+    subject, known = "what predicts a bad loan", ~np.isnan(real_bad)
+    if not has_enough(np.append(bad, real_bad)):
+        return Check(JOINT, subject, "insufficient", "Too few loans under the score in force have matured to compare.")
+    model = boosted(real[known], real_bad[known], max_depth=3, num_iterations=100, learning_rate=0.05)
     in_the_world, in_the_book = (
         ranking(model(x[~np.isnan(y)]), y[~np.isnan(y)] == 1) if (y == 1).any() else Unknown("no loan is bad")
-        for x, y in ((ours, our_bad), (real, real_bad))
+        for x, y in ((ours, our_bad), (fitted, bad))
     )
     if isinstance(in_the_world, Unknown) or isinstance(in_the_book, Unknown):
         return Check(JOINT, subject, "insufficient", "Too few held-out loans have gone bad to compare.")

@@ -9,71 +9,50 @@ from scipy import optimize, special
 from lender_ops.book.book import Book
 from lender_ops.book.columns import last_day
 from lender_ops.book.lives import Lives
-from lender_ops.errors import Refused
 from lender_ops.experiments.demand import recent
 from lender_ops.experiments.economics import economics_at
-from lender_ops.experiments.risk_model import fitted_on
-from lender_ops.inference.observed import recorded_in
 from lender_ops.results import Unknown
 from lender_ops.shadow.leaves import Coding, Leaves
 from lender_ops.shadow.recipe import Recipe
-from lender_ops.shadow.scenario import DAYS_A_MONTH, Economics, Loans, Mechanism, Scenario
-from lender_ops.shadow.world import DECISIONS, cohort
+from lender_ops.shadow.sampling import FEWEST_OF_EACH
+from lender_ops.shadow.scenario import DAYS_A_MONTH, OWN_OPINION, Economics, Loans, Mechanism, Scenario
+from lender_ops.shadow.world import cohort
 from lender_ops.stats import Floats, Mask
+from lender_ops.stats.logistic import Logistic
 
-FEWEST_ROWS, FEWEST_OF_EACH = 500, 30
-_MOST_ROWS, _MOST_CELLS, _MOST_TERMS, _PILOT_ROWS = 50_000, 2_000_000, 200, 20_000
+SMALLEST_LEAF = 16
+_MOST_TERMS, _PILOT_ROWS, _EFFECT_SPREADS = 200, 20_000, (0.03, 0.1, 0.3, 1)
 _ATTENUATION = 0.346
 """A normal term of variance v in the log-odds flattens every other effect by about √(1 + 0.346 v)."""
 
 
-def rows_to_fit(book: Book) -> pd.DataFrame:
-    """The latest decided applications. `took` and `bad` are of the policy's approvals, and NaN until they are known."""
-    applications, outcomes, (approved, declined) = book.applications, book.outcomes(), book.sides
-    if isinstance(outcomes, Unknown):
-        raise Refused(f"A world cannot be fitted: {outcomes.reason}.")
-    if (decided := approved | declined).sum() < FEWEST_ROWS:
-        raise Refused(f"A world needs {FEWEST_ROWS} decided applications, and the book has {decided.sum():,}.")
-    most, matured = (
-        min(_MOST_ROWS, _MOST_CELLS // (len(book.settings.feature_types) + 1)),
-        book.spread(outcomes.matured),
-    )
-    if (matured & approved & book.spread(outcomes.bad)).sum() < FEWEST_OF_EACH or (
-        matured & approved & ~book.spread(outcomes.bad)
-    ).sum() < FEWEST_OF_EACH:
-        raise Refused(
-            f"A world needs {FEWEST_OF_EACH} good and {FEWEST_OF_EACH} bad matured loans that the policy approved."
-        )
-    if decided.sum() > most:  # those since the last year of matured loans began, thinned at random
-        since = decided & ~(applications.day < last_day(applications.day[matured & approved]) - 365)
-        decided = since if since.sum() >= most else decided
-        decided[np.random.default_rng(0).permutation(np.flatnonzero(decided))[most:]] = False
-    table = recorded_in(book, decided)
-    if not np.isnan(applications.safety[decided]).all():
-        table["score"] = applications.safety[decided]
-    if table.columns.empty:
-        raise Refused("A world needs something to fit: a score, an amount, or features declared under [features].")
-    decision = np.select([approved, applications.hand_picked, applications.knocked_out], [0, 1, 3], 2)[decided]
-    answered = approved & (book.loans | ~(applications.day > book.day - book.settings.monitoring.take_up_days))
-    return table.assign(
-        decision=pd.Categorical.from_codes(decision, pd.Index(DECISIONS)),
-        took=np.where(answered, book.loans, np.nan)[decided],
-        bad=np.where(matured & approved, book.spread(outcomes.bad), np.nan)[decided],
-    )
-
-
-def fitted(book: Book, table: pd.DataFrame, recipe: Recipe) -> Scenario:
-    columns = table.drop(columns=["decision", "took", "bad"])
-    order = sorted(columns, key=lambda name: (name == "score", name == "amount", columns[name].dtype == float))
-    parents = recipe.parents([str(name) for name in order])
+def fitted(
+    book: Book, table: pd.DataFrame, recipe: Recipe, leaf_rows: int, earlier: pd.DataFrame | None = None
+) -> Scenario:
+    """`earlier` holds the loans to learn risk from, if those in `table` are too young. Their scores are of no use."""
+    codings = Coding.of_each(table.drop(columns=["took", "bad"]))
+    last = {"amount": 2, "score": 3, "pd": 4}
+    order = sorted(list(codings)[:-1], key=lambda name: last.get(name, codings[name].levels is None))
+    parents, most_causes = recipe.parents(order), int(np.clip(2_400 // len(order), 12, 60))
     learned, causes = {}, dict[str, dict[str, Floats]]()
     for name, its_parents in (parents | {"decision": list(parents)}).items():
-        coding = Coding.of(table[name])
-        learned[name] = Leaves(coding, values := coding.values(table[name]), {n: causes[n] for n in its_parents})
-        causes[name] = coding.causes(values)
-    everything = {term: values for name in parents for term, values in causes[name].items()}
-    features = {term: values for term, values in everything.items() if term not in causes.get("score", ())}
-    risk, bad = _logistic(everything, table["bad"].to_numpy()), table["bad"].to_numpy()
+        values, known = codings[name].values(table[name]), {each: causes[each] for each in its_parents}
+        rows = SMALLEST_LEAF if name in ("pd", "decision") else leaf_rows  # these follow the score, and must stay sharp
+        learned[name], causes[name] = (
+            Leaves(codings[name], values, known, rows, most_causes),
+            codings[name].causes(values),
+        )
+
+    def model_of(outcome: str, rows: pd.DataFrame, names: list[str]) -> Mechanism:
+        each = (codings[name].causes(codings[name].values(rows[name])) for name in names if name in rows)
+        return _logistic({term: values for terms in each for term, values in terms.items()}, rows[outcome].to_numpy())
+
+    features = [name for name in parents if name not in OWN_OPINION]
+    if earlier is None:
+        risk = model_of("bad", table, list(parents))
+        believed = model_of("bad", table, features) if features else risk
+    else:
+        risk = believed = model_of("bad", earlier, features)
     days, a_day, weekdays = _calendar(book)
     economics = _economics(book)
     found = Scenario(
@@ -83,8 +62,8 @@ def fitted(book: Book, table: pd.DataFrame, recipe: Recipe) -> Scenario:
         weekday_weights=weekdays,
         learned=learned,
         risk=risk,
-        model=_logistic(features or everything, bad),
-        loans=_loans(book, _logistic(everything, table["took"].to_numpy()), economics),
+        model=believed,
+        loans=_loans(book, model_of("took", table, list(parents)), economics),
         economics=economics,
         dials=recipe.dials,
         shock=recipe.shock,
@@ -97,9 +76,12 @@ def _logistic(causes: Mapping[str, Floats], outcome: Floats) -> Mechanism:
     y, names = outcome[known], np.array(list(causes))
     if not 0 < y.sum() < len(y):
         return Mechanism(base=20 if y.all() else -20)
-    x = np.column_stack([each[known] for each in causes.values()])
-    kept = np.sort(np.argsort(-np.abs((y - y.mean()) @ x) / (x.std(axis=0) + 1e-9), kind="stable")[:_MOST_TERMS])
-    base, *sizes = fitted_on(np.column_stack([np.ones(len(y)), x[:, kept]]), y == 1).weights.tolist()
+    x = np.column_stack([np.ones(len(y)), *(each[known] for each in causes.values())])
+    ties = np.abs((y - y.mean()) @ x[:, 1:]) / (x[:, 1:].std(axis=0) + 1e-9)
+    x = x[:, np.append(0, (kept := np.sort(np.argsort(-ties, kind="stable")[:_MOST_TERMS])) + 1)]
+    # A small book's chance patterns would otherwise become the world's laws.
+    fits = (Logistic.fit(x, y, [10, *[spread] * len(kept)]) for spread in _EFFECT_SPREADS)
+    base, *sizes = max(fits, key=lambda fit: fit.log_evidence).weights.tolist()
     return Mechanism(base=base, causes=dict(zip(names[kept].tolist(), sizes, strict=True)))
 
 
@@ -108,9 +90,10 @@ def _before_the_dials(scenario: Scenario) -> Mechanism:
     steeper = float(np.sqrt(1 + _ATTENUATION * scenario.dials.hidden_confounding**2))
     seen, own = scenario.risk, scenario.turned(cutoff_depth=None)
     risk = Mechanism(base=seen.base * steeper, causes={name: size * steeper for name, size in seen.causes.items()})
-    plain = cohort(own.turned(hidden_confounding=0, risk_below_cutoff=0), _PILOT_ROWS, 0)
+    rows = scenario.at_most(_PILOT_ROWS)
+    plain = cohort(own.turned(hidden_confounding=0, risk_below_cutoff=0), rows, 0)
     approved = plain.decisions.approved & ~plain.decisions.override
-    odds = special.logit(cohort(own.but(risk=risk), _PILOT_ROWS, 0).key.risk[approved])
+    odds = special.logit(cohort(own.but(risk=risk), rows, 0).key.risk[approved])
     shift = optimize.brentq(lambda by: special.expit(odds + by).mean() - plain.key.risk[approved].mean(), -30, 30)
     return risk.model_copy(update={"base": risk.base + shift})
 

@@ -9,6 +9,7 @@ from scipy import optimize, special
 
 from lender_ops.decisions.plans import LendingFile, Terms, band_of
 from lender_ops.errors import Refused
+from lender_ops.experiments.demand import Demand
 from lender_ops.moments import day_of
 from lender_ops.shadow.applicants import noise
 from lender_ops.shadow.fates import fates
@@ -18,7 +19,9 @@ from lender_ops.stats import Floats, Mask
 
 GOOD, BAD, DOWNTURN, DOWNTURN_AFTER_DAYS = 0.6, 1.6, 2.5, 91
 """Bad rates as multiples of break-even; and how much a downturn multiplies a good band's hazard, and from when."""
-_POOL_ROWS, _FEWEST_IN_THE_BAND, _MOST_ARRIVALS = 200_000, 100, 1_000_000
+_POOL_ROWS, _FEWEST_IN_THE_BAND, _MOST_ARRIVALS = 200_000, 30, 1_000_000
+_RESCALINGS = 8
+"""Each one makes up for the amounts that the last pushed against the ceiling."""
 
 
 @dataclass(frozen=True)
@@ -55,25 +58,35 @@ class Pool:
     in_the_next_band: Mask
 
     @classmethod
-    def of(cls, scenario: Scenario, terms: Terms, share_by_horizon: float) -> Self:
-        file, world = terms.file, cohort(scenario, _POOL_ROWS, 0)
+    def of(cls, scenario: Scenario, terms: Terms, demand: Demand, share_by_horizon: float) -> Self:
+        """The world holds the mix of all its years. Each step's volume and mean amount are set to the recent ones."""
+        file, world = terms.file, cohort(scenario, scenario.at_most(_POOL_ROWS), 0)
         assert isinstance(file, LendingFile) and terms.rates
-        amount = np.full(_POOL_ROWS, file.assume.amount) if file.assume.amount else world.recorded.get("amount")
-        if amount is None:
-            raise Refused("The book has no amounts. Import them, or give amount under [assume] in the plan.")
-        (floor, top), amount = band_of(file, terms.score), np.asarray(amount, float)
-        kept = (world.score >= floor) & (world.score < top) & ~world.decisions.knocked_out
-        kept &= (amount > 0) & (amount <= file.max_amount) & (world.pd <= (file.max_pd or 1))
-        if (nearest := world.score[kept] >= terms.rates.floors[0]).sum() < _FEWEST_IN_THE_BAND:
-            raise Refused("The world has almost nobody whom this plan could draw. Import declined applications too.")
-        a_day = file.assume.applications_a_day or scenario.applications_a_day * kept.mean()
-        if a_day * (file.ends - file.starts).days > _MOST_ARRIVALS:
+        if demand.a_day.sum() * (file.ends - file.starts).days > _MOST_ARRIVALS:
             raise Refused(f"A dry-run takes up to {_MOST_ARRIVALS:,} eligible applicants. Shorten the plan.")
+        (floor, top), steps = band_of(file, terms.score), len(terms.rates.floors)
+        amount = np.ones(len(world.day)) if file.assume.amount else world.recorded["amount"].to_numpy()
+        kept = (world.score >= floor) & (world.score < top) & ~world.decisions.knocked_out
+        kept &= (amount > 0) & (amount <= file.max_amount) & ~(np.nan_to_num(world.pd, nan=2) > (file.max_pd or 2))
+        step = np.searchsorted(-np.array(terms.rates.floors), -world.score[kept])
+        if (count := np.bincount(step, minlength=steps))[0] < _FEWEST_IN_THE_BAND or not demand.a_day[0]:
+            raise Refused("The world has almost nobody in this plan's next band and within its ceilings.")
+        weights = (demand.a_day / count.clip(1))[step]
+        rows = np.searchsorted(weights.cumsum() / weights.sum(), (np.arange(len(step)) + 0.5) / len(step))
+        who, step = np.flatnonzero(kept)[rows], step[rows]
+        amount, wanted = amount[who], demand.amount / terms.settings.minor_units
+        for _ in range(_RESCALINGS):
+            amount = np.minimum(
+                amount * (wanted * np.bincount(step, None, steps))[step] / np.bincount(step, amount)[step],
+                file.max_amount,
+            )
         loans = scenario.loans.model_copy(update={"share_of_bads_by_horizon": share_by_horizon})
-        bare = scenario.but(learned={}, risk=Mechanism(), model=Mechanism(), applications_a_day=a_day, loans=loans)
-        take_up = np.full(kept.sum(), file.assume.take_up) if file.assume.take_up else world.key.take_up[kept]
-        odds = special.logit(world.key.risk[kept].clip(1e-6, 1 - 1e-6))
-        return cls(bare, world.score[kept], amount[kept], world.pd[kept], odds, take_up, nearest)
+        bare = scenario.but(
+            learned={}, risk=Mechanism(), model=Mechanism(), applications_a_day=demand.a_day.sum(), loans=loans
+        )
+        take_up = np.full(len(who), file.assume.take_up) if file.assume.take_up else world.key.take_up[who]
+        odds = special.logit(world.key.risk[who].clip(1e-6, 1 - 1e-6))
+        return cls(bare, world.score[who], amount, np.nan_to_num(world.pd[who], nan=0.5), odds, take_up, step == 0)
 
     def at(self, bad_rate: float) -> Self:
         """Everyone's odds move by one amount, so deeper bands stay worse than the next."""

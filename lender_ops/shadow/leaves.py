@@ -1,7 +1,7 @@
 """One fitted mechanism: a tree on a column's causes, whose leaves hold the values of similar real applicants."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from lender_ops.stats import Floats
 RARE = "(rare)"
 BEND = ">"
 """Ends the name of a cause that only lets a linear effect bend."""
-_LEAF_ROWS, _FEWEST_OF_A_VALUE, _LEVELS, _MOST_CAUSES, _KNOTS = 16, 5, 12, 60, 400
+_FEWEST_OF_A_VALUE, _LEVELS, _MOST_LEVELS, _KNOTS = 5, 12, 60, 400
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,14 @@ class Coding:
     knots: Floats
     scores: Floats
     has_gaps: bool
+    shown: int = 0
+    """How many of the levels are causes of their own."""
+
+    @classmethod
+    def of_each(cls, table: pd.DataFrame) -> dict[str, "Coding"]:
+        categories = len(table.select_dtypes(exclude="number").columns)
+        shown = min(max(6 * _MOST_LEVELS // max(categories, 1), _LEVELS), _MOST_LEVELS)
+        return {name: replace(cls.of(table[name]), shown=shown) for name in table.columns}
 
     @classmethod
     def of(cls, column: "pd.Series[float]") -> "Coding":
@@ -54,7 +62,7 @@ class Coding:
         """A number gives its normal score, and how far that is over 1, so that an effect can bend."""
         found = {f"{self.name}=": np.isnan(values).astype(float)} if self.has_gaps else {}
         if self.levels is not None:
-            shown = enumerate(self.levels[:_LEVELS])
+            shown = enumerate(self.levels[: self.shown])
             return {f"{self.name}={level}": (values == place).astype(float) for place, level in shown} | found
         score = np.where(np.isnan(values), 0, np.interp(values, self.knots, self.scores))
         if len(self.knots) <= _LEVELS:
@@ -65,20 +73,28 @@ class Coding:
 class Leaves:
     """A row's noise picks a quantile of its leaf."""
 
-    def __init__(self, coding: Coding, values: Floats, parents: Mapping[str, Mapping[str, Floats]]) -> None:
+    def __init__(
+        self,
+        coding: Coding,
+        values: Floats,
+        parents: Mapping[str, Mapping[str, Floats]],
+        leaf_rows: int,
+        most_causes: int,
+    ) -> None:
         from sklearn.tree import DecisionTreeRegressor
 
         self.coding, targets = coding, _targets(coding, values)
         causes = {name: column for each in parents.values() for name, column in each.items() if name[-1] != BEND}
-        x = np.column_stack([np.ones(len(values)), *causes.values()])
-        ties = np.abs((x - x.mean(axis=0)).T @ targets).max(axis=1) / (x.std(axis=0) + 1e-9)
-        kept = np.sort(np.argsort(-ties[1:], kind="stable")[:_MOST_CAUSES])
-        self._causes, x = np.array(list(causes), object)[kept].tolist(), x[:, np.append(0, kept + 1)]
+        centred = targets - targets.mean(axis=0)
+        ties = [np.abs(column @ centred).max() / (column.std() + 1e-9) for column in causes.values()]
+        kept = np.sort(np.argsort(-np.array(ties), kind="stable")[:most_causes])
+        self._causes = np.array(list(causes), object)[kept].tolist()
+        x = np.column_stack([np.ones(len(values)), *(causes[name] for name in self._causes)])
         self.parents = tuple(name for name, each in parents.items() if set(each) & set(self._causes))
         # A tree needs many splits to follow a straight line, so it is also given the best linear guess.
         self._weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ targets[:, 0])
         inputs = self._inputs(causes, len(values))
-        self._tree = DecisionTreeRegressor(min_samples_leaf=_LEAF_ROWS, random_state=0).fit(inputs, targets)
+        self._tree = DecisionTreeRegressor(min_samples_leaf=leaf_rows, random_state=0).fit(inputs, targets)
         leaf = self._tree.apply(inputs)
         self._donors, self._count = values[np.lexsort((values, leaf))], np.bincount(leaf)
         self._first = self._count.cumsum() - self._count
@@ -119,7 +135,7 @@ def _targets(coding: Coding, values: Floats) -> Floats:
     """What a split should separate: not only high from low, but also gaps, spread and common values."""
     causes = coding.causes(values)
     if coding.levels is not None:
-        return np.column_stack(list(causes.values()))
+        return np.column_stack([*list(causes.values())[:_LEVELS], np.isnan(values)])
     stated = np.append(values[~np.isnan(values)], 0)
     distinct, often = np.unique(stated, return_counts=True)
     common = [distinct[place] for place in np.argsort(-often, kind="stable")[:6] if often[place] > 0.02 * len(values)]

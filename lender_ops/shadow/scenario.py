@@ -16,7 +16,10 @@ from lender_ops.shadow.leaves import Leaves
 DAYS_A_MONTH = 365.25 / 12
 STRAIN = "strain"
 """Money trouble that no record shows. Every world has it, and any mechanism may name it as a cause."""
+OWN_OPINION = ("score", "pd", "decision")
 SHIPPED = ("small-business", "consumer", "merchant")
+_MOST_CELLS = 40_000_000
+_A_CAUSE = "A cause is a number, or name=level of a category, and is declared before its effect."
 Positive = Annotated[float, Field(gt=0)]
 Effect = Annotated[float, Field(ge=-50, le=50)]
 
@@ -50,6 +53,10 @@ class Variable(Document):
     def _fits_its_shape(self) -> Self:
         if self.shape in ("log", "share") and not 0 < self.centre < (1 if self.shape == "share" else 1e15):
             raise ValueError("centre must be above 0 for a log, and between 0 and 1 for a share.")
+        if self.shape in ("log", "share") and self.spread > 5:
+            raise ValueError("for a log or a share, spread is on the log scale, such as 0.5, and at most 5.")
+        if self.levels and abs(sum(self.levels.values()) - 1) > 0.011:
+            raise ValueError("the levels' shares must add up to 1.")
         if self.levels and (self.missing or self.needs):
             raise ValueError("missing and needs are for numbers. Give a category a level for its gaps.")
         return self
@@ -197,12 +204,14 @@ class Scenario(Document):
         for name, node in nodes:
             needs, levels = (node.needs, node.levels) if isinstance(node, Variable) else (None, {})
             if unknown := {*node.causes, *filter(None, [needs])} - known:
-                raise ValueError(f"{name} depends on {', '.join(sorted(unknown))}, which must be declared before it.")
+                raise ValueError(f"{name} depends on {', '.join(sorted(unknown))}. {_A_CAUSE}")
             if isinstance(node, Variable):
                 known |= {f"{name}={level}" for level in levels} or {name}
         for change in self.changes:
             if unknown := {*change.shift, *change.missing, *filter(None, [change.where])} - known:
-                raise ValueError(f"a change names {', '.join(sorted(unknown))}, which is not declared.")
+                raise ValueError(
+                    f"a change names {', '.join(sorted(unknown))}. It moves numbers, where a name=level holds."
+                )
         return self
 
     @classmethod
@@ -229,7 +238,11 @@ class Scenario(Document):
     def features(self) -> list[str]:
         """What a model may be built on: not the lender's own score, nor a protected attribute."""
         declared = [name for name, each in self.variables.items() if not each.hidden and not each.protected]
-        return declared or [name for name in self.learned if name not in ("score", "decision")]
+        return declared or [name for name in self.learned if name not in OWN_OPINION]
+
+    def at_most(self, rows: int) -> int:
+        """Fewer for a wide world, so that its causes fit in memory."""
+        return min(rows, _MOST_CELLS // (sum(len(self.causes_from(name)) for name in self.features) + 1))
 
     def causes_from(self, name: str) -> list[str]:
         if leaves := self.learned.get(name):

@@ -46,12 +46,11 @@ class Expected:
     declined: Curve | None
     fitted_until: float
     """The day on which the newest loan that the world was fitted on began."""
-    horizon_days: float
     score_version: str | None
 
 
 def expected_of(scenario: Scenario, book: Book) -> Expected:
-    world, outcomes = cohort(scenario, _ROWS, 0), book.outcomes()
+    world, outcomes = cohort(scenario, scenario.at_most(_ROWS), 0), book.outcomes()
     assert isinstance(outcomes, Outcomes)
     books = np.isfinite(world.key.books_after_days) & ~world.decisions.knocked_out
     approved = world.decisions.approved & ~world.decisions.override
@@ -61,16 +60,13 @@ def expected_of(scenario: Scenario, book: Book) -> Expected:
     )
     assert above
     newest = np.nan_to_num(last_day(book.start[outcomes.matured]), nan=book.day)
-    return Expected(above, below, float(newest), outcomes.lives.horizon.days, book.applications.version_in_force)
+    return Expected(above, below, float(newest), book.applications.version_in_force)
 
 
 def outcome_checks(expected: Expected, book: Book) -> Iterator[Check]:
     outcomes, applications = book.outcomes(), book.applications
-    if isinstance(outcomes, Unknown) or (outcomes.lives.horizon.days, applications.version_in_force) != (
-        expected.horizon_days,
-        expected.score_version,
-    ):
-        yield cannot_judge(MONITOR, "approved loans", "the horizon or the score has changed. Run `shadow fit` again")
+    if isinstance(outcomes, Unknown) or applications.version_in_force != expected.score_version:
+        yield cannot_judge(MONITOR, "approved loans", "the score has changed. Run `shadow fit` again")
         return
     newer = book.sides[0][book.loans] & (book.start > expected.fitted_until)
     yield _check(

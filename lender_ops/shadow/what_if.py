@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from lender_ops.errors import Refused
 from lender_ops.inference.gcomputation import GComputation
 from lender_ops.results import Estimate
 from lender_ops.shadow.applicants import Do, noise
@@ -55,7 +56,7 @@ class Answers:
 
 def what_if(scenario: Scenario, asked: Do, applicants: int, sweep: Sweep) -> Answers:
     """With nothing `asked`, it asks about each feature."""
-    questions = asked or dict.fromkeys(scenario.features[:_MOST_FEATURES])
+    questions = asked or dict.fromkeys(_worth_asking(scenario))
     found = np.array(
         sweep.run("Asking", _one_cohort, [(scenario, questions, applicants, seed) for seed in sweep.each_seed])
     )
@@ -78,6 +79,19 @@ def what_if(scenario: Scenario, asked: Do, applicants: int, sweep: Sweep) -> Ans
             for place, (name, value) in enumerate(questions.items())
         ),
     )
+
+
+def _worth_asking(scenario: Scenario) -> list[str]:
+    """Those that are on record, in their order. A wide world is slow, so there only those that move risk most."""
+    recorded = cohort(scenario, 2_000, 0).recorded
+    names = [name for name in scenario.features if recorded[name].notna().mean() > 0.02]
+    if not names:
+        raise Refused("The world has no features to ask about. Declare some under [features].")
+    weight = {
+        name: sum(abs(scenario.risk.causes.get(each, 0)) for each in scenario.causes_from(name)) for name in names
+    }
+    most = max(_MOST_FEATURES**2 // len(scenario.features), 5)
+    return sorted(sorted(names, key=lambda name: -weight[name])[:most], key=names.index)
 
 
 def errors_of(by_seed: Floats, methods: Sequence[str] = METHODS) -> tuple[Error, ...]:

@@ -10,7 +10,7 @@ from scipy import special
 from lender_ops.moments import day_of
 from lender_ops.shadow.applicants import Applicants, Do, noise
 from lender_ops.shadow.fates import fates
-from lender_ops.shadow.scenario import STRAIN, Scenario
+from lender_ops.shadow.scenario import OWN_OPINION, STRAIN, Scenario
 from lender_ops.stats import Floats, Ints, Mask
 
 DECISIONS = ("approved", "override", "declined", "knocked out")
@@ -111,10 +111,9 @@ def simulate(scenario: Scenario, last_date: date, seed: int, *, rows: int | None
         *fates(scenario.loans, risk, seed, scenario.shock, last_day - day),
         books_after,
     )
-    recorded = (
-        people.recorded.drop(columns=["score", "decision"], errors="ignore") if scenario.learned else people.recorded
-    )
-    return World(scenario, seed, last_day, day, recorded, score, special.expit(believed), decisions, policy, key)
+    recorded = people.recorded.drop(columns=list(OWN_OPINION), errors="ignore") if scenario.learned else people.recorded
+    stated = people.recorded["pd"].to_numpy() if "pd" in scenario.learned else special.expit(believed)
+    return World(scenario, seed, last_day, day, recorded, score, stated, decisions, policy, key)
 
 
 def arrivals(scenario: Scenario, days: Ints, seed: int, rows: int | None = None) -> Ints:

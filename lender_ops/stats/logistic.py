@@ -17,6 +17,8 @@ _MOST_STEPS, _SETTLED = 60, 1e-6
 class Logistic:
     weights: Floats
     covariance: Floats
+    log_evidence: float
+    """Laplace's approximation, for choosing among priors."""
 
     @classmethod
     def fit(cls, x: Floats, y: Mask | Floats, spread: Prior, centre: Prior = 0.0, counts: Floats | float = 1.0) -> Self:
@@ -38,7 +40,8 @@ class Logistic:
             weights, gain, reached = weights + step, reached - after, after
             if gain < _SETTLED:
                 break
-        return cls(weights, np.linalg.inv(information))
+        volume = (np.log(precision).sum() - np.linalg.slogdet(information)[1]) / 2
+        return cls(weights, np.linalg.inv(information), float(volume - reached))
 
     def log_odds(self, x: Floats) -> Floats:
         return x @ self.weights

@@ -1,5 +1,6 @@
 """The CSV files that commands write for people to open."""
 
+import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,9 +11,14 @@ from lender_ops.errors import Refused
 from lender_ops.intake.problems import FORMULA_STARTS, inert
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, ours: bytes) -> None:
+    """A file is replaced only if it is empty, or begins as the pattern of what we write there."""
     if path.suffix.lower() != ".csv" or not path.parent.is_dir() or path.is_dir():
         raise Refused(f"{path} must be a .csv file in a folder that exists.")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not re.match(ours, file.read(1_000_000)):
+                raise Refused(f"{path} already holds something else. Name another file, or delete that one.")
 
 
 def write_csv(table: pa.Table, path: Path) -> str:

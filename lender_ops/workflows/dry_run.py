@@ -7,9 +7,10 @@ from datetime import date
 import numpy as np
 
 from lender_ops.book.book import Book
-from lender_ops.decisions.plans import ExpansionFile, LendingFile, PlanFile, PolicyFile
+from lender_ops.decisions.plans import ExpansionFile, LendingFile, PlanFile, PolicyFile, band_of
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, Forecast, Prospect
+from lender_ops.experiments.demand import demand_for
 from lender_ops.experiments.economics import economics_at
 from lender_ops.experiments.lottery_pricing import LotteryPricing
 from lender_ops.experiments.planner import priced
@@ -77,6 +78,10 @@ def staged(file: LendingFile, book: Book, scenario: Scenario) -> tuple[Stage, Br
     now = start_of(date_of(book.day), book.settings.timezone)
     terms, brief = priced(file, book, now)
     assert terms.rates
+    floors, top = np.array(terms.rates.floors), band_of(file, terms.score)[1]
+    demand = demand_for(book, file, floors, top, book.applications.version_in_force in (None, terms.score_version))
+    if isinstance(demand, Unknown):
+        raise Refused(f"A dry-run needs applicants: {demand.reason}.")
     rule: Rule | Unknown
     if isinstance(file, ExpansionFile):
         assert terms.judging
@@ -84,7 +89,7 @@ def staged(file: LendingFile, book: Book, scenario: Scenario) -> tuple[Stage, Br
         rule = Rule(hurdles[0], file.error_rate) if hurdles and not lack else Unknown(lack or "")
     else:
         rule = LotteryPricing(file, book, terms, now, CHANCE).rule
-    economics = economics_at(book, terms.score, np.array(terms.rates.floors))
+    economics = economics_at(book, terms.score, floors)
     for each in (rule, economics, getattr(economics, "margin", None)):
         if isinstance(each, Unknown):
             raise Refused(f"A dry-run sets its worlds by the band's break-even, which is unknown: {each.reason}.")
@@ -93,7 +98,7 @@ def staged(file: LendingFile, book: Book, scenario: Scenario) -> tuple[Stage, Br
     terms = terms.model_copy(
         update={"settings": terms.settings.model_copy(update=own), "cutoff_before": terms.score.cutoff}
     )
-    pool = Pool.of(scenario, terms, rule.hurdle.share_by_horizon)
+    pool = Pool.of(scenario, terms, demand, rule.hurdle.share_by_horizon)
     money = tuple(economics.margin.tolist()), tuple(economics.loss_given_default.tolist())
     return Stage(terms, max(now, terms.starts_at), pool, rule, *money), brief
 

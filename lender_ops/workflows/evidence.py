@@ -38,7 +38,7 @@ class Asked:
         if self.higher_is and self.scores is None:
             raise Refused("--higher-is describes the file in --scores, and there is none.")
         for path in filter(None, (self.applicants, self.swaps)):
-            check_destination(path)
+            check_destination(path, rb'"application_id","(support|swap)"')
         named = [Path(each).resolve() for each in (self.applicants, self.swaps, self.scores) if _is_path(each)]
         if len(set(named)) < len(named):
             raise Refused("--applicants, --swaps and --scores each need a file of their own.")

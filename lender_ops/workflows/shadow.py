@@ -38,6 +38,7 @@ from lender_ops.workflows.csv_files import check_destination, write_csv
 from lender_ops.workflows.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
+_A_SAMPLE = rb'"application_id","applicant_id",.*\n"A0000001","P0000001",'
 BUDGETS = (100, 300, 1_000)
 _MOST_CELLS, _APPLICANTS = 50_000_000, range(1_000, 200_001)
 
@@ -73,9 +74,9 @@ class Shadow:
     ) -> Sample:
         """Writes simulated applications as a tape that `import` reads. `do` sets columns for everyone."""
         check_seed(seed)
-        check_destination(Path(out))
+        check_destination(Path(out), _A_SAMPLE)
         fit, label, world = self._world(scenario, date)
-        if not 1 <= rows <= (most := _MOST_CELLS // (len(world.features) + 20)):
+        if rows not in range(1, (most := _MOST_CELLS // (len(world.features) + 20)) + 1):
             raise Refused(f"--rows must be from 1 to {most:,} for this world.")
         last = seen_until = float(day_of(self._workspace.business_date(self._workspace.settings(), given_date(date))))
         scale = None
@@ -126,6 +127,7 @@ class Shadow:
             with self._workspace.book(given_date(date)) as book:
                 placed = on_one_thread(placement, Assessor(book), grader.corrections, kind, target)
             worlds.store(self._workspace, replace(fit, atlas=atlas))
+            self._published("fit", fit)
         position = None if isinstance(placed, Unknown) else atlas.position(placed)
         currency = self._workspace.settings().currency
         found = Frontier(label, applicants, seeds, seed, currency, curves, atlas, wall, lines, placed, position)

@@ -1,12 +1,14 @@
 """Finds the world that a command should use, and keeps fits in the ledger."""
 
 from lender_ops.book.book import Book
+from lender_ops.errors import Refused
 from lender_ops.ledger import records
 from lender_ops.moments import day_of
 from lender_ops.shadow import fitting
 from lender_ops.shadow.fit import STORED, Fit, fit_to
 from lender_ops.shadow.label import Label
 from lender_ops.shadow.recipe import Recipe
+from lender_ops.shadow.sampling import rows_to_fit
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.sweeps import on_one_thread
 from lender_ops.workflows.version import code_version
@@ -35,14 +37,17 @@ def fitted_world(workspace: Workspace, book: Book) -> tuple[Fit, Scenario]:
     """The stored fit, made again from the ledger as it then stood. Without one, a fit by the defaults."""
     if (fit := stored_fit(book)) is None:
         return new_fit(book, Recipe(), 0)
+    if lapse := fit.basis.lapse(book):
+        raise Refused(f"The fitted world is out of date: {lapse}. Run `shadow fit` again.")
     with workspace.book(fit.date, fit.position) as then:
         if fit.code_version != code_version():
             return new_fit(then, fit.recipe, fit.seed)
-        return fit, on_one_thread(fitting.fitted, then, fitting.rows_to_fit(then), fit.recipe)
+        table, earlier = rows_to_fit(then)
+        return fit, on_one_thread(fitting.fitted, then, table, fit.recipe, fit.leaf_rows, earlier)
 
 
 def todays_world(book: Book) -> tuple[Label, Scenario]:
     """A plan meets today's applicants, so the stored graph and dials are fitted to the book as it now stands."""
     stored = stored_fit(book)
-    fit, scenario = new_fit(book, stored.recipe if stored else Recipe(), 0)
+    fit, scenario = new_fit(book, stored.recipe, stored.seed) if stored else new_fit(book, Recipe(), 0)
     return fit.world, scenario.turned(cutoff_depth=None).but(shock=None)

@@ -3,9 +3,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import LocalCluster
-from scipy import integrate
+from scipy import integrate, special
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -13,6 +14,7 @@ from lender_ops import Refused, Unknown
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.inference import plugins
 from lender_ops.inference.corrections import USUAL
+from lender_ops.inference.observed import Observed
 from lender_ops.inference.placement import placement
 from lender_ops.shadow import frontier
 from lender_ops.shadow.atlas import Atlas
@@ -22,6 +24,7 @@ from lender_ops.shadow.scenario import EarlierTest
 from lender_ops.shadow.sweeps import Sweep
 from lender_ops.shadow.world import cohort
 from lender_ops.stats.ranking import expected_maximum_profit, plain_auc
+from tests.conftest import SCORED
 from tests.shadow.helpers import CALM, with_a_book
 from tests.workflows.test_commands import run
 
@@ -222,3 +225,37 @@ def test_the_commands_give_json_and_the_night_repeats_the_placement(new_lender):
     assert "Whether any correction holds cannot be known" in Path(night["report"]).read_text("utf-8")
     assert run("-w", folder, "shadow", "what-if", "--do", "dti=1e9")[0] == 2
     assert "dti = 15" in run("-w", folder, "shadow", "what-if", "--do", "dti=15", "--seeds", 2, "--workers", 1)[1]
+
+
+def with_a_flag(new_lender, extra_odds, chance):
+    """Both are functions of the table. Returns each band's verdict on the uncorrected model."""
+    rng = np.random.default_rng(6)
+    table = pd.DataFrame({"dti": rng.standard_normal(20_000), "flag": (rng.random(20_000) < 0.15) + 0.0})
+    table = table.assign(score=(670 - 50 * table["dti"]).round(), application_id=table.index)
+    declined, probability = table["score"] < 660, chance(table)
+    funded = ~declined | (rng.random(len(table)) < probability)
+    bad = rng.random(len(table)) < special.expit(-2.4 + 0.7 * table["dti"] + declined * extra_odds(table))
+    lender = new_lender(SCORED.replace('["dti"]', '["dti", "flag"]'))
+    columns = {"approval_probability": np.where(declined, probability, 1), "bad": np.where(funded, bad, np.nan)}
+    lender.import_data(table.assign(decision=np.where(funded, "approved", "declined"), **columns))
+    with lender.workspace.book(None) as book:
+        found = placement(Assessor(book), {"no correction": USUAL["no correction"]}, "logistic", 0.05)
+    return {pool.band: pool.corrections[0].verdict for pool in found.pools if not isinstance(pool.corrections, Unknown)}
+
+
+def test_a_risky_group_that_was_seldom_drawn_still_counts_in_full(new_lender):
+    found = with_a_flag(new_lender, lambda t: 2.6 * t["flag"], lambda t: np.where(t["flag"], 0.03, 0.3))
+    assert found["All declines"].endswith("fails")
+
+
+def test_a_bands_own_loans_overrule_the_trend(new_lender):
+    found = with_a_flag(new_lender, lambda t: 0.8 * t["score"].between(610, 634), lambda t: 0.4)
+    assert (found["610 to under 635"], found["635 to under 660"]) == ("fails", "holds")
+
+
+def test_retraining_takes_the_later_half_by_date():
+    rng = np.random.default_rng(7)
+    day = np.arange(4_000.0)[::-1]
+    bad = (rng.random(4_000) < np.where(day >= 2_000, 0.3, 0.05)) + 0.0
+    seen = Observed(pd.DataFrame({"x": rng.random(4_000)}), np.ones(4_000, bool), bad, day=day)
+    assert USUAL["retraining"](seen).mean() == pytest.approx(0.3, abs=0.03)

@@ -8,6 +8,7 @@ import pytest
 from lender_ops import Refused
 from lender_ops.shadow import exports, fidelity, fitting
 from lender_ops.shadow.recipe import Recipe
+from lender_ops.shadow.sampling import rows_to_fit
 from lender_ops.shadow.scenario import Change, Scenario
 from lender_ops.shadow.world import cohort, simulate
 from tests.shadow.helpers import CALM, LAST, SETTINGS, with_a_book
@@ -22,7 +23,7 @@ def booked(new_lender):
 
 def halves(lender):
     with lender.workspace.book(None) as book:
-        table = fitting.rows_to_fit(book).sample(frac=1, random_state=0)
+        table = rows_to_fit(book)[0].sample(frac=1, random_state=0)
     return table[:4_000], table[4_000:8_000]
 
 
@@ -94,7 +95,7 @@ def test_a_world_that_fails_is_labelled_wherever_it_is_used(booked, tmp_path):
 def test_the_dials_leave_the_approved_bad_rate_alone(booked):
     def rates(**dials):
         with booked.workspace.book(None) as book:
-            world = cohort(fitting.fitted(book, fitting.rows_to_fit(book), Recipe(dials=dials)), 40_000, 9)
+            world = cohort(fitting.fitted(book, rows_to_fit(book)[0], Recipe(dials=dials), 16), 40_000, 9)
         approved = world.decisions.approved & ~world.decisions.override
         return world.key.risk[approved].mean(), world.key.risk[~approved].mean()
 
@@ -115,7 +116,7 @@ def test_a_fitted_world_recovers_the_effect_of_surgery_and_the_feed_switch(new_l
         new_lender, business, settings=SETTINGS.partition("[features]")[0].replace("660", "650") + features
     )
     with lender.workspace.book(None) as book:
-        world = fitting.fitted(book, fitting.rows_to_fit(book), Recipe())
+        world = fitting.fitted(book, rows_to_fit(book)[0], Recipe(), 16)
     fitted, true = (
         [cohort(each, 20_000, 1, {"utilization": value}).recorded["late_invoices"].mean() for value in (0.3, 0.7)]
         for each in (world, business)
@@ -165,3 +166,44 @@ def test_a_book_that_is_too_thin_is_refused(new_lender):
         new_lender(SETTINGS).shadow.fit()
     with pytest.raises(Refused, match="30 good and 30 bad"):
         with_a_book(new_lender, CALM.but(days=200)).shadow.fit()
+
+
+def test_a_world_that_approves_the_wrong_people_fails(booked):
+    training, held_out = halves(booked)
+    muddled = training.assign(decision=training["decision"].sample(frac=1, random_state=0).set_axis(training.index))
+    assert {"correlations", "two-sample test"} <= failing(fidelity.gate(muddled, training, held_out))
+
+
+def test_leaves_grow_until_a_narrow_book_is_not_copied(new_lender):
+    fit = with_a_book(new_lender, settings=SETTINGS.partition("[features]")[0]).shadow.fit()
+    assert (fit.leaf_rows > 16, fit.fidelity.copies, failing(fit.fidelity)) == (True, False, set())
+
+
+@pytest.mark.parametrize("change", ["undo", "protect"])
+def test_a_world_is_out_of_date_once_what_it_rests_on_is_withdrawn(booked, change, tmp_path):
+    mistake = booked.import_data(pd.DataFrame({"application_id": exports.ids(np.arange(3_000)), "dti": 99.0}))
+    booked.shadow.fit()
+    if change == "undo":
+        booked.undo_import(mistake.number)
+    else:
+        (booked.workspace.folder / "lender-ops.toml").write_text(f"rehearsal = true\n{SETTINGS}[protected.purpose]")
+    with pytest.raises(Refused, match="out of date"):
+        booked.shadow.sample(tmp_path / "a.csv", 10)
+    assert [check.status for check in booked.nightly().shadow.checks] == ["watch"]
+
+
+def test_a_new_score_gives_the_applicants_and_older_loans_give_the_risk(booked, tmp_path):
+    table = exports.originations(simulate(CALM, LAST, 1))
+    is_new = table["applied_at"] > "2026-04-01"
+    booked.import_data(table[["application_id"]].assign(score_version=np.where(is_new, "2", "1"), pd=table["pd"] / 2))
+    made = pd.read_csv(booked.shadow.sample(tmp_path / "a.csv", 20_000).file)
+    assert (made["score"].count(), made["pd"].mean()) == (20_000, pytest.approx(table["pd"].mean() / 2, rel=0.05))
+    assert made["bad"].mean() == pytest.approx(booked.evidence().approved.bad_rate, abs=0.015)
+
+
+def test_a_sample_replaces_only_an_earlier_sample(lender, tmp_path):
+    (tape := tmp_path / "tape.csv").write_text("application_id,applicant_id,score\n1,1,700\n")
+    for path, rows, cause in ((tape, 5, "already holds"), (tmp_path / "a.csv", 0, "--rows")):
+        with pytest.raises(Refused, match=cause):
+            lender.shadow.sample(path, rows, scenario="merchant")
+    assert "700" in tape.read_text()

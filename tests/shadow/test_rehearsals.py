@@ -9,12 +9,15 @@ from lender_ops.decisions.plans import read_plan
 from lender_ops.experiments.programme import Judgement
 from lender_ops.monitors import health
 from lender_ops.results import Check
+from lender_ops.shadow import exports
 from lender_ops.shadow.faults import Drills
 from lender_ops.shadow.futures import Weather
 from lender_ops.shadow.rehearsal import Rehearsal, Trace
+from lender_ops.shadow.scenario import Change
+from lender_ops.shadow.world import simulate
 from lender_ops.workflows.dry_run import staged
 from lender_ops.workflows.throwaway import through_a_ledger
-from tests.shadow.helpers import CALM, SETTINGS, with_a_book
+from tests.shadow.helpers import CALM, LAST, SETTINGS, with_a_book
 from tests.workflows.test_commands import run
 
 SHORT = CALM.but(
@@ -141,3 +144,13 @@ def test_the_planner_expects_a_verdict_from_a_cap_that_fills_early_and_refills(b
     plan = LOTTERY | {"starts": date(2027, 2, 1), "probability": 0.5, "max_principal": 3_500_000, "assume": assume}
     found = booked.dry_run(plan, seeds=6, workers=1)
     assert abs(found.outlooks[0].verdict_by[1] - found.planned.verdict_on) < timedelta(days=45)
+
+
+def test_a_dry_run_meets_the_applicants_of_today_and_not_of_the_whole_history(new_lender):
+    change = Change(story="", days_before_end=100, shift={"dti": 1.2, "amount": 0.5})
+    lender = with_a_book(new_lender, SHORT.but(changes=(change,)), settings=QUICK)
+    plan = LOTTERY | {"ends": date(2027, 3, 31), "probability": 0.5, "max_principal": 1e9, "max_pd": 0.25}
+    recent = exports.originations(simulate(SHORT.but(changes=(change,)), LAST, 1)).query("applied_at > '2026-10-03'")
+    recent = recent.query("620 <= score < 660 and amount <= 15_000 and knockout == ''")
+    found = lender.dry_run(plan, seeds=10, workers=1).outlooks[0]
+    assert found.principal.median == pytest.approx(recent["amount"].sum() * 0.5 * 0.76, rel=0.12)
