@@ -23,7 +23,7 @@ from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.watch import MONITOR, Expected, expected_of, outcome_checks
 from lender_ops.shadow.world import cohort
 
-TARGET = 0.05
+TARGET, _ROWS_TO_JUDGE = 0.05, 20_000
 _LEAF_ROWS = (fitting.SMALLEST_LEAF, 40, 100, 300, 1_000)
 
 
@@ -83,7 +83,8 @@ def fit_to(book: Book, recipe: Recipe, seed: int, code_version: str) -> tuple[Fi
     training, held_out = shuffled[:half], shuffled[half : 2 * half]
     for leaf_rows in _LEAF_ROWS:
         trial = fitting.fitted(book, training, recipe, leaf_rows, earlier).turned(cutoff_depth=None)
-        gate = fidelity.gate(fidelity.as_seen(cohort(trial, half, seed)), training, held_out)
+        made = cohort(trial, max(half, trial.at_most(_ROWS_TO_JUDGE)), seed)
+        gate = fidelity.gate(fidelity.as_seen(made), training, held_out)
         if not gate.copies:
             break
     scenario = fitting.fitted(book, table, recipe, leaf_rows, earlier)
