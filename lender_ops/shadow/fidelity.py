@@ -29,7 +29,7 @@ _ERROR_RATE = 0.01
 _SHARE_GAP, _QUANTILE_GAP, _CORRELATION_GAP, _AUC_GAP = 0.02, 0.04, 0.1, 0.05
 _TOLD_APART, _COPIED = (0.6, 0.65), (0.55, 0.6)
 """The figures over which these are watched, and fail."""
-_FEWEST_ROWS, _ROWS_TO_PLACE = 1_000, 3_000
+_FEWEST_ROWS, _ROWS_TO_PLACE, _MANY_COLUMNS = 1_000, 3_000, 30
 
 
 @dataclass(frozen=True)
@@ -182,11 +182,18 @@ def _two_samples(ours: Floats, real: Floats) -> Check:
 
 
 def _copies(ours: Floats, training: Floats, held_out: Floats) -> Check:
+    """With many columns, a few central rows are nearest to all. So rows with shuffled columns set the baseline."""
     from sklearn.metrics import pairwise_distances_argmin_min
 
-    rows, ours = min(len(training), len(held_out)), ours[:_ROWS_TO_PLACE]
-    to_training, to_held_out = (pairwise_distances_argmin_min(ours, each[:rows])[1] for each in (training, held_out))
-    tied = np.isclose(to_training, to_held_out, atol=1e-2)
-    share = Share(float(np.where(tied, 0.5, to_training < to_held_out).sum()), len(ours)).estimate()
-    message = f"{share.value:.1%} of its rows lie nearer a row that it was fitted on than a held-out one. 50% is ideal."
-    return Check(JOINT, "copying", verdict(share.low > _COPIED[0], share.value > _COPIED[1]), message).showing(share)
+    def nearer_training(rows: Floats) -> float:
+        halves = (each[: min(len(training), len(held_out))] for each in (training, held_out))
+        near, far = (pairwise_distances_argmin_min(rows, each)[1] for each in halves)
+        return float(np.where(np.isclose(near, far, atol=1e-2), 0.5, near < far).mean())
+
+    ours = ours[:_ROWS_TO_PLACE]
+    found, by_chance = nearer_training(ours), nearer_training(np.random.default_rng(0).permuted(ours, axis=0))
+    message = f"{found:.1%} of its rows lie nearer a row that it was fitted on than a held-out one."
+    if by_chance > 0.52 and ours.shape[1] > _MANY_COLUMNS:
+        found, message = max(found - by_chance + 0.5, 0), f"{message} So do {by_chance:.1%} of rows that copy nobody."
+    share = Share(found * len(ours), len(ours)).estimate()
+    return Check(JOINT, "copying", verdict(share.low > _COPIED[0], found > _COPIED[1]), message).showing(share)

@@ -85,7 +85,7 @@ def fit_to(book: Book, recipe: Recipe, seed: int, code_version: str) -> tuple[Fi
         trial = fitting.fitted(book, training, recipe, leaf_rows, earlier).turned(cutoff_depth=None)
         made = cohort(trial, max(half, trial.at_most(_ROWS_TO_JUDGE)), seed)
         gate = fidelity.gate(fidelity.as_seen(made), training, held_out)
-        if not gate.copies:
+        if not gate.copies or leaf_rows > half / 20:
             break
     scenario = fitting.fitted(book, table, recipe, leaf_rows, earlier)
     return Fit(
