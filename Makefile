@@ -42,3 +42,4 @@ bench: install
 	$(BIN)/python -m benchmarks.placement
 	$(BIN)/python -m benchmarks.shadow_speed
 	$(BIN)/python -m benchmarks.dry_runs
+	$(BIN)/python -m benchmarks.shadow_commands

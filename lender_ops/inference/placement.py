@@ -1,7 +1,7 @@
 """Which corrections hold on this lender's own declines, as far as the loans that it bought at random can tell."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -152,10 +152,15 @@ class _Judge:
         resampled = np.random.default_rng(0).exponential(size=(DRAWS, loans.sum())) * self._weight[here[self._bought]]
         for name, pd in self._pds.items():
             bins = bins_of(pd[here]) * self._stands_for[here, None]
-            eces = np.abs(pd[here] @ bins - truths @ bins).sum(axis=1) / bins.sum()
+            sums = truths @ bins / bins.sum()
+            eces = np.abs(pd[here] @ bins / bins.sum() - sums).sum(axis=1)
+            # Noise alone keeps an absolute error off 0, so the interval goes down to it unless the gap is beyond noise.
+            noise = np.quantile(np.abs(sums - sums.mean(axis=0)).sum(axis=1), 0.9)
+            may_be_right = np.abs(pd[here] @ bins / bins.sum() - sums.mean(axis=0)).sum() <= noise
+            ece = replace(_ninety(eces), low=0.0) if may_be_right else _ninety(eces)
             alone = np.abs((resampled * (pd[loans] - self._bad[loans])) @ bins_of(pd[loans])).sum(axis=1)
             chance = float(np.mean(eces <= self._target))
-            found.append(Trust(name, _verdict(chance), chance, _ninety(eces), _ninety(alone / resampled.sum(axis=1))))
+            found.append(Trust(name, _verdict(chance), chance, ece, _ninety(alone / resampled.sum(axis=1))))
         return tuple(found)
 
 

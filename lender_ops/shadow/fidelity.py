@@ -43,7 +43,7 @@ class Fidelity:
 
     @property
     def copies(self) -> bool:
-        return any(each.subject == "copying" and (each.value or 0) > _COPIED[0] + 0.01 for each in self.checks)
+        return any(each.subject == "copying" and each.status != "pass" for each in self.checks)
 
 
 def as_seen(world: World) -> pd.DataFrame:
