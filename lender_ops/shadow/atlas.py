@@ -10,7 +10,7 @@ from lender_ops.inference.placement import Placement
 from lender_ops.results import Estimate, Unknown
 from lender_ops.stats import Floats
 
-_LEAST_ROOM, _RELIABLY = 0.15, 0.9
+_LEAST_ROOM, _MAP_NOISE, _DEEPEST_TO_PLACE, _RELIABLY = 0.15, 0.1, 0.975, 0.9
 _HARD_CUTOFF = "the record all but settles approval, which leaves confounding no room. Any gap is risk below the cutoff"
 
 
@@ -67,8 +67,14 @@ class Atlas:
         gaps, gap = np.maximum.accumulate(across([cell.hidden_gap for cell in self.cells])), found.hidden_gap
         confounding = gap
         if isinstance(gap, Estimate):
-            dial = Estimate(*np.interp([gap.value, gap.low, gap.high], gaps, self.confoundings).tolist())
-            confounding = dial if np.ptp(gaps) >= _LEAST_ROOM else Unknown(_HARD_CUTOFF)
+            ends = [gap.value, gap.low - _MAP_NOISE, gap.high + _MAP_NOISE]
+            confounding = Estimate(*np.interp(ends, gaps, self.confoundings).tolist())
+            if np.ptp(gaps) < _LEAST_ROOM or depth > _DEEPEST_TO_PLACE:
+                confounding = Unknown(_HARD_CUTOFF)
+            elif isinstance(found.pools[0].corrections, Unknown):
+                confounding = Unknown("the map is of all declines, and the draws reached only some of them")
+            elif not confounding.high:
+                confounding = Unknown("they went bad less often than anywhere on the map")
         eces = {name: across([cell.ece[name] for cell in self.cells]) for name in self.cells[0].ece}
         enough = (
             n for name, n in self.lotteries.items() if min(across([c.holds[name] for c in self.cells])) >= _RELIABLY

@@ -201,6 +201,9 @@ def test_a_lender_is_placed_at_its_own_depth_and_confounding(new_lender):
         position.hidden_confounding.low < 0.6 < position.hidden_confounding.high < position.hidden_confounding.low + 0.4
     )
     assert position.loans_to_move_the_wall == 2_000
+    partial = replace(found, pools=(replace(found.pools[0], corrections=Unknown("")),))
+    for unplaceable in (partial, replace(found, overlap=replace(found.overlap, auc=0.999))):
+        assert isinstance(Atlas("logistic", 0.05, {}, cells).position(unplaceable).hidden_confounding, Unknown)
 
 
 def test_g_computation_wins_only_where_effects_propagate(lender):
