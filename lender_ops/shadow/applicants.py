@@ -57,7 +57,7 @@ class Applicants:
         """The part of a cause that is not on record, because the applicant lacks what it needs."""
         self._untouched = Applicants(scenario, days_before_end, seed, {}) if do and scenario.learned else None
         self._columns: dict[str, Any] = {}
-        for name, variable in ({STRAIN: Variable(hidden=True)} | scenario.variables).items():
+        for name, variable in (scenario.groupings | {STRAIN: Variable(hidden=True)} | scenario.variables).items():
             (self._category if variable.levels else self._number)(name, variable)
         for name, leaves in scenario.learned.items():
             self._learned(name, leaves)
@@ -136,7 +136,7 @@ class Applicants:
         missing: Floats | float = 0.0
         for change in self._scenario.changes:
             if name in change.shift or name in change.missing:
-                where = self.causes.get(change.where or "", np.ones(1))
+                where = self.causes[change.where] if change.where else 1.0
                 touched = (self._days_before_end < change.days_before_end) * where
                 shift = shift + touched * change.shift.get(name, 0)
                 missing = np.maximum(missing, touched * change.missing.get(name, 0))

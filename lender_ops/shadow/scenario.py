@@ -208,6 +208,8 @@ class Scenario(Document):
             if isinstance(node, Variable):
                 known |= {f"{name}={level}" for level in levels} or {name}
         for change in self.changes:
+            if change.where and change.where.partition("=")[0] not in self.groupings:
+                raise ValueError("a change's where must be name=level of a category that has no causes.")
             if unknown := {*change.shift, *change.missing, *filter(None, [change.where])} - known:
                 raise ValueError(
                     f"a change names {', '.join(sorted(unknown))}. It moves numbers, where a name=level holds."
@@ -233,6 +235,11 @@ class Scenario(Document):
 
     def turned(self, **dials: float | None) -> Self:
         return self.but(dials=self.dials.model_copy(update=dials))
+
+    @property
+    def groupings(self) -> dict[str, Variable]:
+        """The categories that have no causes. They are drawn first, so a change can be confined to one of them."""
+        return {name: each for name, each in self.variables.items() if each.levels and not each.causes}
 
     @property
     def features(self) -> list[str]:

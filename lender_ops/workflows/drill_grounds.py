@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import count
 
@@ -103,7 +104,8 @@ class _History(Drillable):
         self._settings = book.settings.model_copy(update=own)
 
     def looks(self, fault: str, size: float, seed: int) -> Looking:
-        planting = Planting(simulate(self._scenario, date_of(self._days[-1]), seed), _ONSET, fault, size)
+        healthy = simulate(self._scenario, date_of(self._days[-1]), seed)
+        planting = Planting(replace(healthy, pd=healthy.key.risk), _ONSET, fault, size)
         if (world := planting.planted()) is None:
             return
         with throwaway(self._settings, Clock(moment(end_of(date_of(self._days[-1] + 1), "UTC")))) as lender:
