@@ -43,3 +43,7 @@ bench: install
 	$(BIN)/python -m benchmarks.shadow_speed
 	$(BIN)/python -m benchmarks.dry_runs
 	$(BIN)/python -m benchmarks.shadow_commands
+	$(BIN)/python -m benchmarks.disparity
+	$(BIN)/python -m benchmarks.fairness
+	$(BIN)/python -m benchmarks.challenger
+	$(BIN)/python -m benchmarks.scoring_speed

@@ -33,7 +33,7 @@ def server(*command, url=""):
             process.terminate()
 
 
-def load(port, path, token, callers, requests, rng):
+def load(port, path, token, callers, requests, rng, request=request):
     """Each caller sends its next request as soon as it has an answer. Returns requests a second, and p99 in ms."""
     head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\nContent-Type: application/json"
     bodies = (json.dumps(request(rng)) for _ in range(requests))

@@ -45,6 +45,15 @@ def new_database(kind):
                 admin.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@contextmanager
+def lender_with(settings):
+    """A rehearsal workspace on SQLite."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "lender-ops.toml").write_text(f"rehearsal = true\n{settings}")
+        with Lender.open(folder, database_url="") as lender:
+            yield lender
+
+
 def start_lottery(folder, url, **terms):
     """Returns a token that may decide."""
     (folder / "lender-ops.toml").write_text(SETTINGS)

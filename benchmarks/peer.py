@@ -40,13 +40,17 @@ for line in sys.stdin:
 """
 
 
+def python_with(home, *packages):
+    python = home / "bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+    return python
+
+
 class Peer:
     def __enter__(self):
-        python = HOME / "bin/python"
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", HOME], check=True)
-            packages = ["closed-loop-default-detection==0.3.0", "pyarrow"]
-            subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+        python = python_with(HOME, "closed-loop-default-detection==0.3.0", "pyarrow")
         self._folder, one_thread = tempfile.TemporaryDirectory(), {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         self._path, pipes = (
             Path(self._folder.name, "answer.parquet"),

@@ -7,14 +7,21 @@ from lender_ops.errors import Busy, Conflict, Refused
 
 if TYPE_CHECKING:
     from lender_ops.client import Client
+    from lender_ops.fairness.table import disparity
     from lender_ops.monitors.drift import drift
     from lender_ops.results import Unknown
     from lender_ops.workflows.lender import Lender
 
-__all__ = ["Busy", "Client", "Conflict", "Lender", "Refused", "Unknown", "drift"]
+__all__ = ["Busy", "Client", "Conflict", "Lender", "Refused", "Unknown", "disparity", "drift"]
 
 # Loaded on first use, so that the command line starts without pandas.
-_HOMES = {"Client": "client", "Lender": "workflows.lender", "Unknown": "results", "drift": "monitors.drift"}
+_HOMES = {
+    "Client": "client",
+    "Lender": "workflows.lender",
+    "Unknown": "results",
+    "disparity": "fairness.table",
+    "drift": "monitors.drift",
+}
 
 
 def __getattr__(name: str) -> Any:

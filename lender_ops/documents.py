@@ -15,6 +15,8 @@ from lender_ops.errors import Refused
 
 NO_ID = ("null", "nan", "none", "n/a", "#n/a", "\\n")
 _TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|(dict|function-\w+)\[.*")
+_PROTECTED = r"(^|_)(sex|gender|race|ethnicity|age|marriage|marital|religion|nationality|disability)(_|$)"
+_NOT_A_BORROWERS_AGE = r"(account|loan|business|vehicle|company|credit|file|trade).*age"
 _SHOWN, _MOST_FAULTS = 80, 10
 
 
@@ -22,6 +24,16 @@ _SHOWN, _MOST_FAULTS = 80, 10
 def name_key(name: str) -> str:
     """What two spellings of one name share: "Applied At " and "applied_at" have the same key."""
     return re.sub(r"[\s_.\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def words_of(name: str) -> str:
+    """In lower case, and joined by underscores."""
+    return re.sub(r"\W+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+
+
+def looks_protected(name: str) -> bool:
+    words = words_of(name)
+    return bool(re.search(_PROTECTED, words)) and not re.search(_NOT_A_BORROWERS_AGE, words)
 
 
 class Document(BaseModel):

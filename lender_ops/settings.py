@@ -32,8 +32,19 @@ def lower_case(word: Any) -> Any:
     return word.strip().lower() if isinstance(word, str) else word
 
 
+def _one_word(words: Any) -> Any:
+    return "_".join(words.lower().replace("-", " ").split()) if isinstance(words, str) else words
+
+
+Direction = Annotated[Literal["safer", "riskier"] | None, BeforeValidator(lower_case)]
+Sentence = Annotated[
+    str, Field(min_length=1, max_length=300), BeforeValidator(lambda t: " ".join(t.split()) if type(t) is str else t)
+]
+SUMMARIES = ("level", "trend", "volatility", "rhythm")
+
+
 class Score(Document):
-    higher_is: Annotated[Literal["safer", "riskier"] | None, BeforeValidator(lower_case)] = None
+    higher_is: Direction = None
     grades: tuple[Label, ...] = ()
     cutoff: float | str | None = None
     bands: tuple[float | str, ...] = Field(default=(), max_length=100)
@@ -125,6 +136,45 @@ class Features(Document):
 class Protected(Document):
     reference: Label | None = None
     bins: tuple[float, ...] = ()
+    estimate: Annotated[Literal["bisg"] | None, BeforeValidator(lower_case)] = None
+
+
+class Fairness(Document):
+    min_air: float = Field(default=0.8, gt=0, le=1)
+    max_smd: float = Field(default=0.25, gt=0)
+    material_air_drop: float = Field(default=0.05, gt=0, le=1)
+    material_penalty: float = Field(default=0.2, gt=0)
+    ruled_out_penalty: float = Field(default=0.5, gt=0)
+    proxy_auc: float = Field(default=0.65, gt=0.5, le=1)
+    error_rate: float = Field(default=0.025, ge=0.0001, le=0.25)
+    min_group: int = Field(default=100, ge=10, strict=True)
+    small_cell: int = Field(default=10, ge=5, strict=True)
+    window_days: Count = 365
+    auc_tolerance: float = Field(default=0.005, ge=0, le=0.1)
+    surname_table: str | None = None
+    zip_table: str | None = None
+
+    @model_validator(mode="after")
+    def _judged_groups_can_be_shown(self) -> Self:
+        if self.small_cell > self.min_group:
+            raise ValueError("small_cell must not be more than min_group.")
+        return self
+
+
+class Entry(Document):
+    """What the catalog says of one feature."""
+
+    reason: Sentence | None = None
+    reason_if_missing: Sentence | None = None
+    higher_is: Direction = None
+    ruling: Annotated[Literal["allowed", "under_review", "banned"] | None, BeforeValidator(_one_word)] = None
+    why: Sentence | None = None
+
+    @model_validator(mode="after")
+    def _gives_its_grounds(self) -> Self:
+        if self.ruling in ("banned", "under_review") and not self.why:
+            raise ValueError('say why, as in why = "It stands in for ethnicity".')
+        return self
 
 
 class Monitoring(Document):
@@ -155,6 +205,39 @@ class Settings(Document):
     features: Features = Features()
     protected: dict[str, Protected] = Field(default_factory=dict)
     monitoring: Monitoring = Monitoring()
+    fairness: Fairness = Fairness()
+    catalog: dict[str, Entry] = Field(default_factory=dict)
+    histories: dict[str, Annotated[tuple[Label, ...], Field(min_length=3)]] | None = None
+    """Each lists numeric features that are one quantity's periods, oldest first. By default, training finds them."""
+
+    @model_validator(mode="after")
+    def _names_declared_features(self) -> Self:
+        """A misspelt name would leave a banned feature in use."""
+        numbers, categories = (set(map(name_key, each)) for each in (self.features.numeric, self.features.categorical))
+        histories = self.histories or {}
+        summaries = {name_key(f"{name}_{each}") for name in histories for each in SUMMARIES}
+        periods = {name_key(each) for listed in histories.values() for each in listed}
+        if strays := [each for listed in histories.values() for each in listed if name_key(each) not in numbers]:
+            raise ValueError(f"[histories] lists {strays[0]!r}, which is not a numeric feature under [features].")
+        if summaries & (numbers | categories):
+            raise ValueError("a feature has the name of a history's summary, such as NAME_trend. Rename the history.")
+        if len(set(map(name_key, self.catalog))) < len(self.catalog):
+            raise ValueError("[catalog] names one feature twice.")
+        for name, entry in self.catalog.items():
+            if name_key(name) not in numbers | categories | summaries:
+                raise ValueError(f"[catalog] names {name!r}, which is not a declared feature or history's summary.")
+            if entry.higher_is and name_key(name) in categories | periods:
+                raise ValueError(f"{name!r} is a category or a period of a history, so it cannot have higher_is.")
+        return self
+
+    def with_only(self, features: Features, **changed: Any) -> Self:
+        """For a simulation, which knows nothing of real people's attributes."""
+        return self.model_copy(
+            update={"features": features, "protected": {}, "catalog": {}, "histories": None} | changed
+        )
+
+    def entry(self, feature: str) -> Entry:
+        return next((each for name, each in self.catalog.items() if name_key(name) == name_key(feature)), Entry())
 
     @field_validator("timezone")
     @classmethod

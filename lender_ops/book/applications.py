@@ -19,6 +19,7 @@ from lender_ops.ledger.tables import LINE_BITS
 from lender_ops.ledger.view import View
 from lender_ops.stats import Floats, Ints, Mask
 
+UNVERSIONED = "unversioned"
 _DECIDED = ("decision", "knockout", "override", "approval_probability", "decided_by_fallback", "bad_elsewhere")
 
 
@@ -134,6 +135,12 @@ def read_applications(
     is_loan = (booked_day <= day) | (np.isnan(booked_day) & funded & ~turned_away)
     declined = is_one_of(facts["decision"], "declined")
     any_version = scale.safety(score, facts)
+    if cutoffs.challengers:
+        facts = facts.set_column(
+            facts.column_names.index("score_version"),
+            "score_version",
+            _named(facts["score_version"], made, cutoffs.challengers),
+        )
     version = in_force(facts["score_version"], made)
     safety = np.where(is_another(facts["score_version"], version), np.nan, any_version)
     asked, lent = (only(floats(facts[name]) > 0, floats(facts[name])) for name in ("amount", "principal"))
@@ -183,6 +190,12 @@ def _was_logged(stated: pa.Table, owner: Ints, logged_draws: pa.Table, ids: pa.A
     batch = np.full(len(ids) + 1, -1)
     batch[places(logged_draws["application_id"], ids)] = logged_draws["id"].to_numpy() >> LINE_BITS
     return np.asarray(stated["id"].to_numpy() >> LINE_BITS == batch[owner])
+
+
+def _named(versions: pa.ChunkedArray, days: Floats, challengers: list[str]) -> pa.ChunkedArray:
+    """A score with no version is the lender's own, and must not be taken for a challenger's."""
+    own = ~is_one_of(versions, *challengers)
+    return versions.fill_null(in_force(versions.filter(own), days[own]) or UNVERSIONED)
 
 
 def is_another(versions: pa.ChunkedArray, version: str | None) -> Mask:

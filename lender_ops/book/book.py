@@ -1,7 +1,9 @@
 """Reads the book at one business date from one view of the ledger."""
 
+from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +33,9 @@ _FEWEST_BADS, _FEWEST_AT_AN_EDGE = 50, 5
 class Book:
     """Arrays have one entry for each application or for each loan; `loans` picks the loans from the first kind."""
 
-    def __init__(self, view: View, settings: Settings, day: int) -> None:
-        self._view = view
+    def __init__(self, view: View, settings: Settings, day: int, folder: Path = Path()) -> None:
+        """`folder` is where the files that the settings name are found."""
+        self.view, self.folder = view, folder
         self.position = view.position
         self.settings = settings
         self.horizon = Horizon.of(settings.outcome) if settings.outcome else None
@@ -116,14 +119,14 @@ class Book:
 
     @cached_property
     def regime(self) -> Regime:
-        return Regime.of(self.applications, self._view.facts(SERVICING, ["servicing_policy"]), self.day)
+        return Regime.of(self.applications, self.view.facts(SERVICING, ["servicing_policy"]), self.day)
 
     @cached_property
     def passed_over(self) -> Mask:
         """In a plan's band, and kept out of its draw by its terms, a closed draw or a correction."""
         draws, found = self.applications.draws, np.zeros(len(self.applications) + 1, bool)
         if len(draws.application):
-            found[places(log.passed_over(self._view, self.ends_at), self.applications.ids)] = True
+            found[places(log.passed_over(self.view, self.ends_at), self.applications.ids)] = True
             found[np.append(draws.application, draws.corrected)] = True
         return found[:-1] & ~self.applications.in_a_draw
 
@@ -149,7 +152,7 @@ class Book:
 
     @cached_property
     def usual_term_days(self) -> float | None:
-        terms = self._view.facts(BOOKING, ["term_months", "term_days"])
+        terms = self.view.facts(BOOKING, ["term_months", "term_days"])
         days = np.fmax(floats(terms["term_days"]), floats(terms["term_months"]) * 365.25 / 12)
         return float(np.median(days[days > 0])) if (days > 0).any() else None
 
@@ -162,25 +165,25 @@ class Book:
     def details(self, among: Mask, names: list[str]) -> pa.Table:
         """Fields of these applications that few analyses need, such as `applicant_id`."""
         ids = pa.table({"application_id": self.applications.ids.filter(among)})
-        return merging.aligned(self._view.facts(APPLICATION, names, ids["application_id"]), ids, APPLICATION.key)
+        return merging.aligned(self.view.facts(APPLICATION, names, ids["application_id"]), ids, APPLICATION.key)
 
     def imports_in_force(self) -> tuple[int, ...]:
-        return tuple(each.number for each in imports.listed(self._view) if not each.undone)
+        return tuple(each.number for each in imports.listed(self.view) if not each.undone)
 
     def latest_run(self, kind: str) -> str | None:
-        return records.latest_run(self._view, kind, self.day)
+        return records.latest_run(self.view, kind, self.day)
 
     def observed_answers(self) -> pa.Table:
-        return log.observed(self._view, self.ends_at)
+        return log.observed(self.view, self.ends_at)
 
-    def features(self, among: Mask) -> pa.Table:
-        """The declared features of these applications. Only their rows are read, however long the history."""
-        types = self.settings.feature_types
+    def features(self, among: Mask, types: Mapping[str, str] | None = None) -> pa.Table:
+        """By default the declared ones. Only these applications' rows are read, however long the history."""
+        types = self.settings.feature_types if types is None else types
         if not types:
             return pa.table({})
         owner = self.applications.statement_owner
         wanted = np.append(among, [False, False])[owner]
         names = [APPLICATION.packed_column(value_type, name) for name, value_type in types.items()]
-        stated = self._view.private(APPLICATION, self.applications.statement_ids.filter(wanted), names)
+        stated = self.view.private(APPLICATION, self.applications.statement_ids.filter(wanted), names)
         place = (among.cumsum() - 1)[owner[wanted]]
         return merging.latest_of_each(stated, place, int(among.sum())).rename_columns(list(types))

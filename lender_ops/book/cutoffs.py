@@ -19,6 +19,8 @@ class Cutoffs:
         self._scores = [_under(score, policy) for policy in (standing.frozen_first, *(p for _, p in changes))]
         self.latest = self._scores[-1]
         """The settings' scale, with the cutoff in force."""
+        self.challengers = [policy.challenger for _, policy in changes if policy and policy.challenger]
+        """Those that have been live."""
         self.ever_moved = bool(changes)
 
     def faced(self, facts: pa.Table, day: Floats) -> Floats | float:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lender_ops.cli.evidence_output import EvidenceOutput
+from lender_ops.cli.models_output import ModelsOutput
 from lender_ops.cli.plans_output import PlansOutput
 from lender_ops.cli.shadow_output import ShadowOutput
 from lender_ops.cli.terminal import COLOURS, some
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.starting import Started
 
 
-class Output(PlansOutput, EvidenceOutput, ShadowOutput):
+class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
@@ -45,7 +46,7 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput):
             "A replay:",
         )
         pages = [*zip(titles, (*demo.reports, demo.memo, demo.replay.report), strict=True)]
-        pages += [(f"{title}:", path) for title, path in demo.shadow_reports.items()]
+        pages += [(f"{title}:", path) for title, path in (demo.model_reports | demo.shadow_reports).items()]
         self._say(*(f"{title:28}{path}" for title, path in pages), "", "To try next:")
         for command in (
             ["decide", str(Path(demo.workspace, "exports", "requests.jsonl"))],

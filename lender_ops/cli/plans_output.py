@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from lender_ops.cli.expansion_output import ExpansionOutput
+from lender_ops.decisions.gate import Gate
+from lender_ops.decisions.waivers import name_of
 from lender_ops.experiments.brief import Brief, Forecast, Swap
 from lender_ops.results import Unknown
 
@@ -38,7 +40,14 @@ class PlansOutput(ExpansionOutput):
                 self._prospect(brief.verdict, brief.currency)
         self._say(*brief.assumptions, style="dim")
         self._warn(brief.warnings)
+        self._gate(brief.fairness)
         self._say(f"Brief: {brief.report}")
+
+    def _gate(self, gate: Gate | None) -> None:
+        if gate:
+            self._say(gate.message)
+            found = ([check.status, name_of(check), check.message] for check in gate.checks if check.status != "pass")
+            self._table(["Status", "Check", "Finding"], found)
 
     def _forecast(self, found: Forecast, currency: str) -> None:
         rows = (
@@ -69,6 +78,7 @@ class PlansOutput(ExpansionOutput):
     def proposal(self, proposal: "Proposal") -> None:
         self.plan(proposal)
         self._warn(proposal.warnings)
+        self._gate(proposal.gate)
         self._say(f"Brief: {proposal.report}", "Someone else must now approve it.")
 
     def plan(self, plan: "PlanStatus") -> None:
@@ -76,6 +86,8 @@ class PlansOutput(ExpansionOutput):
         self._say(f"{plan.name} is {plan.state}. Its digest is {plan.digest}.")
         people = ("proposed_by", "approved_by", "legal_reference", "stopped_by", "stop_reason")
         self._pairs("Term", plan.terms | {name: getattr(plan, name) for name in people})
+        if plan.fairness:
+            self._say(f"Fairness gate: {plan.fairness.status}.", *plan.fairness.findings)
         if step := plan.step:
             self._say(f"Step {step.number} of {step.of}: {100 * step.share:g}% of the band down to {step.cutoff}.")
             self._say(
@@ -90,9 +102,10 @@ class PlansOutput(ExpansionOutput):
         self._begin(status)
         if policy := status.policy:
             checks = f", with {' and '.join(policy.required_checks)} passed" * bool(policy.required_checks)
+            model = f" on {policy.model}" * bool(policy.model)
             standby = f" Answers follow the cutoff of {policy.binding_cutoff}." * bool(policy.binding_cutoff)
             observing = f" It only observes, and no lottery makes offers.{standby}" * policy.observe_only
-            self._say(f"Policy {policy.version}: approve at {policy.cutoff} or better{checks}.{observing}")
+            self._say(f"Policy {policy.version}: approve at {policy.cutoff} or better{model}{checks}.{observing}")
             self._say(*policy.ceilings)
         else:
             self._say("There is no policy yet. Give cutoff under [score] in lender-ops.toml.")
@@ -103,6 +116,8 @@ class PlansOutput(ExpansionOutput):
         alerts = ([str(a.number), f"{a.opened_at:%Y-%m-%d}", a.plan, a.message] for a in status.alerts)
         self._table([">Alert", "Opened", "Plan", "Finding"], alerts)
         self._say(*["There are no plans."] * (not status.plans), *["No alert is open."] * (not status.alerts))
+        self._say(*(f"Open finding: {each.message}" for each in status.findings))
+        self._say(*(each.sentence + f" It is only for {each.plan}." * bool(each.plan) for each in status.waivers))
         self._warn(status.warnings)
 
     def _plans(self, plans: tuple["PlanStatus", ...]) -> None:

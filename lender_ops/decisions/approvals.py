@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from lender_ops.decisions.keys import Keys
-from lender_ops.decisions.plans import LendingFile, Plan, Terms, band_of
+from lender_ops.decisions.plans import Clearance, LendingFile, Plan, Terms, band_of
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.errors import Conflict, Refused
@@ -28,7 +28,7 @@ def propose(standing: Standing, terms: Terms, by: str, now: int) -> Plan:
     return standing.plans[name]
 
 
-def approve(standing: Standing, keys: Keys, name: str, by: str, legal_reference: str | None, now: int) -> Plan:
+def approvable(standing: Standing, name: str, by: str, now: int) -> Plan:
     plan = standing.plan_named(name)
     if person(by) == person(plan.proposed_by):
         raise Refused(f"{plan.proposed_by} proposed {plan.name}, so someone else must approve it.")
@@ -42,7 +42,13 @@ def approve(standing: Standing, keys: Keys, name: str, by: str, legal_reference:
         )
     for other in overlapping(standing, plan.terms, now):
         raise Conflict(f"{other} draws from some of the same scores on some of the same dates. Stop it first.")
-    key = None
+    return plan
+
+
+def approve(
+    standing: Standing, keys: Keys, name: str, by: str, legal_reference: str | None, clearance: Clearance, now: int
+) -> Plan:
+    plan, key = approvable(standing, name, by, now), None
     if isinstance(plan.terms.file, LendingFile):
         for earlier in standing.lotteries.values():
             if earlier.budget.offers and keys.of(earlier.plan) is None:
@@ -56,7 +62,7 @@ def approve(standing: Standing, keys: Keys, name: str, by: str, legal_reference:
         by=by,
         at=now,
         note=legal_reference,
-        terms=json.dumps({"digest": plan.digest, "key": key}),
+        terms=json.dumps({"digest": plan.digest, "key": key, "fairness": clearance.model_dump(mode="json")}),
     )
     return plan
 
@@ -86,4 +92,6 @@ def _changes(standing: Standing, plan: Plan, now: int) -> list[str]:
     policy = standing.policy(max(now, plan.terms.starts_at))
     if (policy.score.cutoff if policy else None) != plan.terms.cutoff_before:
         changed.append("the cutoff")
+    if then.protected.keys() - standing.settings.protected.keys() or then.fairness != standing.settings.fairness:
+        changed.append("the settings for fairness")
     return changed

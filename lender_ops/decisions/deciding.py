@@ -1,14 +1,17 @@
 """Decides requests inside one transaction, and logs each with all that went into it."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
 from lender_ops.decisions.entries import NO_TICKET, Entries, Ticket
 from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.policy import Policy, Verdict, judge
-from lender_ops.decisions.requests import ANSWER, Answer, Request, WouldHave
+from lender_ops.decisions.requests import ANSWER, Answer, Request, Scored, WouldHave
+from lender_ops.decisions.scored import Scorer, assessed
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Conflict, Refused
 from lender_ops.ledger import log, tables
@@ -22,6 +25,13 @@ _GIVEN = ("checks", "reasons", "supersedes")
 """The inputs that no other table holds."""
 
 
+class _Judged(NamedTuple):
+    request: Request
+    """With the challenger's score, if it gave one."""
+    verdict: Verdict
+    scored: Scored | None = None
+
+
 @dataclass
 class Deciding:
     turn: Turn
@@ -29,11 +39,18 @@ class Deciding:
     inputs: Inputs
     entries: Entries
     earlier: dict[str, set[str]]
+    requests: Sequence[Request]
+    scorer: Callable[[str], Scorer]
 
     def __post_init__(self) -> None:
         now = self.turn.now
         self._policy, self._binding = self.standing.policy(now), self.standing.policy(now, binding=True)
         self._today = day_of(date_at(now, self.inputs.settings.timezone))
+        self._assessed = {
+            policy.version: assessed(self.requests, policy, self.inputs, self.scorer(policy.challenger))
+            for policy in ((self._policy,) if self._binding is self._policy else (self._policy, self._binding))
+            if policy and policy.challenger
+        }
 
     def answer(self, request: Request, caller: str | None) -> bytes:
         """The answer as JSON. Every refusal comes before the first change."""
@@ -51,36 +68,44 @@ class Deciding:
             )
         if not (amount := settings.in_minor_units(request.amount)):
             raise Refused(f"amount is less than the smallest unit of {settings.currency}.")
-        also_required = settings.score.required_checks if settings.score else ()
-        verdict = judge(request, policy, also_required)
-        standby = self._standby_verdict(request, also_required) if policy.observe_only else None
+        judged = self._judged(request, policy)
+        standby = self._standby(request) if policy.observe_only else None
         personal, protected = self.inputs.of_request(request)
         replaced = self.entries.superseded(request)
 
         self.standing.freeze_first_policy()
         self.standing.expire(self.turn.now)
         given_up = self.entries.give_up(replaced) if replaced and not standby else None
-        ticket = self.entries.ticket(request, amount, policy, verdict, given_up)
-        answer = self._answer(request, amount, policy, verdict, ticket)
+        ticket = self.entries.ticket(judged.request, amount, policy, judged.verdict, given_up)
+        answer = self._answer(judged, amount, policy, ticket)
         if standby:
             would = WouldHave(**{name: getattr(answer, name) for name in WouldHave.__annotations__})
-            answer = self._answer(request, amount, self._binding or policy, standby, NO_TICKET)
+            answer = self._answer(standby, amount, self._binding or policy, NO_TICKET)
             answer = replace(answer, observe_only=True, would_have=would)
         elif replaced:  # a correction that costs a winner their offer is a veto, and the night counts it
             fate = "declined" if given_up and answer.decision == "declined" else "withdrawn"
             self.turn.state(DECISION, {"application_id": replaced, "decision": fate})
         about = {"application_id": request.application_id, "stands_for": tables.NOBODY if standby else None}
-        salt = self.turn.state(APPLICATION, about | self._application(request, amount, policy), personal)
+        application = self._application(request if standby else judged.request, amount, policy)
+        salt = self.turn.state(APPLICATION, about | application, personal)
         if protected:
             self.turn.state(kind_of(next(iter(protected))), about, protected)
-        return self._log(request, caller, salt, answer, verdict, ticket)
+        return self._log(request, caller, salt, answer, judged.verdict, ticket)
 
-    def _standby_verdict(self, request: Request, also_required: tuple[str, ...]) -> Verdict:
+    def _judged(self, request: Request, policy: Policy) -> _Judged:
+        score = self.inputs.settings.score
+        also_required = score.required_checks if score else ()
+        if not policy.challenger or not (found := self._assessed[policy.version].get(id(request))):
+            return _Judged(request, judge(request, policy, also_required))
+        scored = found.completing(request, policy)
+        return _Judged(scored, found.tempering(judge(scored, policy, also_required)), found.shown(policy.challenger))
+
+    def _standby(self, request: Request) -> _Judged:
         """While a policy only observes, a caller who acts on the answer acts on the last binding one."""
         assert self._policy
         if self._binding is None or not self._binding.score.has_the_scale_of(self._policy.score):
-            return Verdict("referred", ("observe_only",))
-        return judge(request, self._binding, also_required)
+            return _Judged(request, Verdict("referred", ("observe_only",)))
+        return self._judged(request, self._binding)
 
     def _first_answer(self, request: Request) -> bytes:
         first = log.logged(self.turn, request.application_id)
@@ -92,7 +117,8 @@ class Deciding:
             )
         return first.answer.encode()
 
-    def _answer(self, request: Request, amount: int, policy: Policy, verdict: Verdict, ticket: Ticket) -> Answer:
+    def _answer(self, judged: _Judged, amount: int, policy: Policy, ticket: Ticket) -> Answer:
+        request, verdict, scored = judged
         settings, lottery, offer = self.inputs.settings, ticket.lottery if ticket.probability else None, ticket.offer
         won = ticket.draw is not None and ticket.draw < ticket.probability
         approved = won or verdict.decision == "approved"
@@ -108,6 +134,7 @@ class Deciding:
             reasons=() if won else verdict.reasons,
             rules=verdict.rules + ticket.rules + (("won" if won else "lost",) if lottery else ()),
             rehearsal=settings.rehearsal,
+            scored=scored,
         )
 
     def _application(self, request: Request, amount: int, policy: Policy) -> dict[str, object]:
@@ -118,7 +145,7 @@ class Deciding:
             "amount": amount,
             "score": None if policy.score.grades else request.score,
             "grade": policy.score.written(graded) if isinstance(graded, float) else None,
-            "score_version": request.score_version or policy.model,
+            "score_version": policy.version_of(request),
             "pricing_version": request.pricing_version,
             "pd": request.pd,
             "segment": request.segment,

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,12 +15,14 @@ from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.keys import Keys
 from lender_ops.decisions.posting import Posted, post, refuse_strays
 from lender_ops.decisions.requests import Request
+from lender_ops.decisions.scored import Scorer
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Busy, Refused
-from lender_ops.ledger import log, tables
+from lender_ops.ledger import log, models, tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.drivers import Query
 from lender_ops.ledger.pen import Turn
+from lender_ops.ledger.view import View
 
 A_GROUP = 250
 """The most decisions in one transaction, which holds up other callers for some hundredths of a second."""
@@ -28,7 +31,11 @@ A_GROUP = 250
 class Desk:
     """Any number of desks, in any number of processes, may share a ledger."""
 
-    def __init__(self, ledger: Ledger, wait_seconds: float, keys: Keys, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, ledger: Ledger, wait_seconds: float, keys: Keys, clock: Callable[[], int], load: Callable[[str], Scorer]
+    ) -> None:
+        """`load` makes a stored challenger ready to score."""
+        self._load, self._scorers = load, dict[str, Scorer]()
         self.keys, self._ledger, self._pen, self._clock = keys, ledger, ledger.pen(wait_seconds), clock
         self._one_thread, self._wait_seconds = threading.Lock(), wait_seconds
         self._forget()
@@ -48,6 +55,8 @@ class Desk:
             if self._other_marks is None:  # the long first read holds up nobody
                 with self._ledger.read() as view:
                     self._standing, self._other_marks = Standing.of(view), ()
+                    if first and (policy := self._standing.policy(self._clock())) and policy.challenger:
+                        self._scorer(policy.challenger, lambda: view)
             with self._pen.turn(kind, self._clock, first) as turn:
                 if turn.hash != self._head:
                     self._catch_up(turn)
@@ -73,6 +82,11 @@ class Desk:
         for lottery in standing.lotteries.values():
             lottery.flow = None
 
+    def _scorer(self, name: str, view: Callable[[], View]) -> Scorer:
+        if name not in self._scorers:
+            self._scorers[name] = self._load(models.stored(view(), name))
+        return self._scorers[name]
+
     def decide(self, asked: Sequence[tuple[Request, str | None]]) -> list[bytes | Refused]:
         """Each request comes with its caller's token, or with None from someone who has the workspace itself."""
         answers: list[bytes | Refused] = []
@@ -80,7 +94,8 @@ class Desk:
         draws = likely_draws(requests, list(self._standing.lotteries.values()), self.keys, self._clock())
         with self.turn("decide", log.history_query([r.application_id for r in requests], draws)) as (turn, standing):
             entries = Entries(turn, standing, self.keys, set(draws) - log.held_draws(turn.first_rows))
-            deciding = Deciding(turn, standing, self._inputs, entries, log.history(turn.first_rows, standing.withdrawn))
+            earlier, scorer = log.history(turn.first_rows, standing.withdrawn), partial(self._scorer, view=turn.view)
+            deciding = Deciding(turn, standing, self._inputs, entries, earlier, requests, scorer)
             for request, token in asked:
                 try:
                     answers.append(deciding.answer(request, token and tokens.holder(standing.tokens, token, "decide")))

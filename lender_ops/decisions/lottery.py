@@ -81,7 +81,8 @@ class Lottery:
 
     def exclusion(self, request: Request, amount: int, policy: Policy) -> str | None:
         """Why an applicant in the band, declined on score alone, may not be drawn."""
-        if (request.score_version or policy.model or self.plan.terms.score_version) != self.plan.terms.score_version:
+        terms = self.plan.terms
+        if (policy.version_of(request) or (None if terms.challenger else terms.score_version)) != terms.score_version:
             return "other_score_version"
         if not self._required <= passed_checks(request):
             return "missing_check"

@@ -4,6 +4,7 @@ import json
 
 from lender_ops.decisions.ladder import Ladder, Move
 from lender_ops.decisions.lottery import Lottery
+from lender_ops.decisions.plans import Clearance
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.errors import Conflict, Refused
@@ -30,10 +31,13 @@ def refuse_the_proposer(lottery: Lottery, by: str) -> None:
         raise Refused(f"{by} proposed {lottery.plan.name}, so someone else must advance it.")
 
 
-def advance(standing: Standing, name: str, by: str, grounds: str, ceiling: float, now: int) -> None:
+def advance(
+    standing: Standing, name: str, by: str, grounds: str, ceiling: float, clearance: Clearance, now: int
+) -> None:
     lottery, ladder = running(standing, name, now)
     refuse_the_proposer(lottery, by)
-    _note(standing, lottery, "completed" if ladder.is_at_the_top else "advanced", by, grounds, now, ceiling=ceiling)
+    move: Move = "completed" if ladder.is_at_the_top else "advanced"
+    _note(standing, lottery, move, by, grounds, now, ceiling=ceiling, fairness=clearance.model_dump(mode="json"))
 
 
 def roll_back(standing: Standing, name: str, by: str, reason: str | None, now: int) -> None:
@@ -64,7 +68,7 @@ def resume(standing: Standing, name: str, by: str, reason: str | None, now: int)
 
 
 def _note(
-    standing: Standing, lottery: Lottery, move: Move, by: str | None, note: str | None, now: int, **detail: float
+    standing: Standing, lottery: Lottery, move: Move, by: str | None, note: str | None, now: int, **detail: object
 ) -> None:
     terms = json.dumps(detail)
     standing.note(tables.plan_events, event=move, plan=lottery.plan.name, by=by, at=now, note=note, terms=terms)

@@ -192,6 +192,8 @@ class Terms(Document):
     rates: Rates | None = None
     hash_version: int | None = None
     judging: Judging | None = None
+    challenger: str | None = None
+    """The `score_version`, if it is a model that the ledger holds."""
 
     @cached_property
     def starts_at(self) -> int:
@@ -229,6 +231,15 @@ def safeties(score: Score, *marks: float | str) -> list[float]:
         raise Refused(f"The plan's scores do not fit [score] in the settings: {error}") from error
 
 
+class Clearance(Document):
+    """What the fairness gate said when a plan or a step went live."""
+
+    status: Literal["pass", "watch", "waived", "not assessed", "exempt"]
+    findings: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()
+    """The checks that would have blocked it."""
+
+
 @dataclass
 class Plan:
     terms: Terms
@@ -243,6 +254,8 @@ class Plan:
     stop_reason: str | None = None
     completed_at: int | None = None
     """When an expansion's last step became the policy."""
+    clearance: Clearance | None = None
+    """From its approval, or its latest step."""
 
     @classmethod
     def proposed(cls, stored_terms: str, by: str) -> Self:

@@ -36,6 +36,12 @@ class Policy:
     model: str | None = None
     observe_only: bool = False
     ceilings: tuple[Ceiling, ...] = ()
+    challenger: str | None = None
+    """The `model`, if it is one that the ledger holds and not the lender's own."""
+
+    def version_of(self, request: Request) -> str | None:
+        """A score that a challenger did not make is never taken for its own."""
+        return request.score_version or (None if self.challenger else self.model)
 
 
 class Verdict(NamedTuple):

@@ -95,6 +95,17 @@ _in_order = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass(frozen=True)
+class Scored:
+    """What a challenger made of a request's features."""
+
+    model: str
+    score: float | str
+    pd: float
+    supported: bool
+    """False if hardly anyone like this applicant was ever funded. The PD is then an extrapolation."""
+
+
+@dataclass(frozen=True)
 class WouldHave:
     decision: Decision
     route: Route
@@ -102,6 +113,7 @@ class WouldHave:
     plan: str | None
     policy_version: str
     rules: tuple[str, ...]
+    scored: Scored | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +135,7 @@ class Answer:
     would_have: WouldHave | None = None
     """In observe-only mode, the answer that the observed policy and any lottery would have given."""
     rehearsal: bool = False
+    scored: Scored | None = None
 
 
 @dataclass(frozen=True)

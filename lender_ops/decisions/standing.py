@@ -9,12 +9,14 @@ from typing import Any
 
 from lender_ops.decisions.budget import Entry
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import Plan, PolicyFile, Terms
+from lender_ops.decisions.plans import Clearance, Plan, PolicyFile, Terms
 from lender_ops.decisions.policy import Ceiling, Policy
+from lender_ops.decisions.waivers import Waiver
 from lender_ops.errors import Refused
 from lender_ops.ledger import log, records, tables
 from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.view import View
+from lender_ops.moments import date_at, date_of
 from lender_ops.settings import Score, Settings
 
 FIRST_VERSION = "1"
@@ -40,6 +42,7 @@ class Standing:
         """The open ones, by number."""
         self.tokens: dict[str, Token] = {}
         """Those not revoked, by digest."""
+        self.waivers: list[Waiver] = []
         self.withdrawn: list[int] = []
         self._alerted: set[tuple[Any, ...]] = set()
         self._stored_settings: str | None = None
@@ -101,6 +104,10 @@ class Standing:
                 self._alerted.add(_subject(event))
             elif resolved := self.alerts.pop(event["alert"], None):
                 self._alerted.discard(_subject(resolved))
+        elif table is tables.waivers:
+            about = event["finding"], event["plan"]
+            self.waivers = [each for each in self.waivers if (each.check, each.plan, each.by) != (*about, event["by"])]
+            self.waivers.append(Waiver(*about, event["by"], event["reason"], date_of(event["until"])))
         elif event["event"] == "created":
             self.tokens = self.tokens | {event["digest"]: Token(event["name"], event["role"])}
         else:
@@ -118,16 +125,19 @@ class Standing:
         elif plan and event["event"] != "approved":
             if (lottery := self.lotteries.get(plan.name)) and lottery.ladder:
                 detail = json.loads(event["terms"])
+                plan.clearance = _clearance(detail) or plan.clearance
                 lottery.ladder.apply(event["event"], event["at"], event["by"], event["note"], detail)
                 if event["event"] == "completed":
                     self._become_the_policy(lottery, event["at"], detail["ceiling"])
         elif plan:
             plan.approved_by, plan.approved_at = event["by"], event["at"]
             plan.legal_reference = event["note"] or plan.legal_reference
-            plan.key_fingerprint = json.loads(event["terms"])["key"]
+            detail = json.loads(event["terms"])
+            plan.key_fingerprint, plan.clearance = detail["key"], _clearance(detail)
             if isinstance(file := plan.terms.file, PolicyFile):
                 version = str(len(self.policies) + 2)
-                self.policies.append((plan, Policy(version, plan.terms.score, file.model, file.observe_only)))
+                policy = Policy(version, plan.terms.score, file.model, file.observe_only, (), plan.terms.challenger)
+                self.policies.append((plan, policy))
             else:
                 self.lotteries[plan.name] = Lottery(plan)
 
@@ -139,7 +149,9 @@ class Standing:
         file = PolicyFile(kind="policy", name=plan.name, cutoff=cutoff)
         lasting = Terms(file=file, settings=terms.settings, score=score, score_version=terms.score_version)
         ceiling = Ceiling(lottery.top, max_amount, lottery.file.max_pd, terms.score_version)
-        policy = Policy(str(len(self.policies) + 2), score, before.model, ceilings=(*before.ceilings, ceiling))
+        policy = Policy(
+            str(len(self.policies) + 2), score, before.model, False, (*before.ceilings, ceiling), before.challenger
+        )
         self.policies.append((replace(plan, terms=lasting, approved_at=at), policy))
         plan.completed_at = at
 
@@ -169,6 +181,9 @@ class Standing:
         for at in sorted({at for span in spans for at in span[:2]}):
             yield at, next((policy for begin, end, policy in reversed(spans) if begin <= at < end), self.first_policy)
 
+    def waivers_in_force(self, now: int) -> list[Waiver]:
+        return [each for each in self.waivers if each.until >= date_at(now, self.settings.timezone)]
+
     def plan_named(self, name: str) -> Plan:
         for plan in self.plans.values():
             if plan.name.casefold() == name.strip().casefold():
@@ -192,3 +207,7 @@ class Standing:
     def stop(self, plan: Plan, by: str | None, reason: str | None, now: int) -> None:
         if plan.stopped_at is None:
             self.note(tables.plan_events, event="stopped", plan=plan.name, at=now, by=by, note=reason)
+
+
+def _clearance(detail: dict[str, Any]) -> Clearance | None:
+    return Clearance.model_validate(detail["fairness"]) if detail.get("fairness") else None

@@ -1,12 +1,15 @@
 """The policy, the plans with their budgets, and the open alerts. Amounts are in currency units."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Any
+from typing import Any, Literal
 
-from lender_ops.decisions.plans import Plan
+from lender_ops.decisions.gate import waiver_for
+from lender_ops.decisions.plans import Clearance, Plan
 from lender_ops.decisions.standing import Standing
-from lender_ops.moments import moment
+from lender_ops.decisions.waivers import Waiver
+from lender_ops.moments import date_at, moment
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class PlanStatus:
     loans: int = 0
     draw_open: bool = False
     step: StepStatus | None = None
+    fairness: Clearance | None = None
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,22 @@ class Alert:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """It is open for as long as its plan is in force."""
+
+    plan: str
+    kind: Literal["not assessed", "waived", "waiver expired"]
+    message: str
+
+
+@dataclass(frozen=True)
 class Status:
     policy: PolicyStatus | None
     plans: tuple[PlanStatus, ...]
     alerts: tuple[Alert, ...]
     warnings: tuple[str, ...]
+    findings: tuple[Finding, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
 
     def __getitem__(self, name: str) -> PlanStatus:
         return {plan.name: plan for plan in self.plans}[name]
@@ -105,7 +120,24 @@ def status_of(standing: Standing, now: int) -> Status:
         for number, a in standing.alerts.items()
     )
     plans = tuple(plan_status(standing, plan, now) for plan in standing.plans.values())
-    return Status(shown, plans, tuple(alerts), _warnings(standing, now))
+    findings, waivers = tuple(_findings(standing, plans, now)), tuple(standing.waivers_in_force(now))
+    return Status(shown, plans, tuple(alerts), _warnings(standing, now), findings, waivers)
+
+
+def _findings(standing: Standing, plans: tuple[PlanStatus, ...], now: int) -> Iterator[Finding]:
+    today = date_at(now, standing.settings.timezone)
+    for plan in plans:
+        if (cleared := plan.fairness) is None or plan.state not in ("approved", "active", "paused", "complete"):
+            continue
+        if cleared.status == "not assessed":
+            yield Finding(plan.name, "not assessed", f"{plan.name}: {cleared.findings[0]}")
+        elif cleared.waived:
+            waivers = (waiver_for(check, standing, standing.plans[plan.name]) for check in cleared.waived)
+            if (until := min((each.until for each in waivers if each), default=today)) < today:
+                advice = f"Stop it, or waive these again: {', '.join(cleared.waived)}."
+                yield Finding(plan.name, "waiver expired", f"The waiver for {plan.name} ran out on {until}. {advice}")
+            else:
+                yield Finding(plan.name, "waived", f"{plan.name} runs under a fairness waiver until {until}.")
 
 
 def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
@@ -124,6 +156,7 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
     found = PlanStatus(
         file.name, file.kind, state, file.starts, file.ends, plan.digest, terms, plan.proposed_by, plan.approved_by,
         plan.legal_reference, plan.stopped_by, plan.stop_reason, max_principal=terms.get("max_principal"),
+        fairness=plan.clearance,
     )  # fmt: skip
     if (lottery := standing.lotteries.get(plan.name)) is None:
         return found

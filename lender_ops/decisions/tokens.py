@@ -19,6 +19,8 @@ _MAY = {
     "advance": ("approver", "admin"),
     "resume": ("approver", "admin"),
     "resolve an alert": ("approver", "admin"),
+    "waive": ("approver", "fair_lending", "admin"),
+    "see protected data": ("fair_lending",),
     "see the status": ("analyst", "approver", "auditor", "fair_lending", "admin"),
 }
 

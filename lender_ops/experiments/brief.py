@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+from lender_ops.decisions.gate import Gate
 from lender_ops.decisions.plans import PlanFile
 from lender_ops.experiments.progress import Band
 from lender_ops.results import Estimate, Unknown
@@ -124,6 +125,8 @@ class Brief:
     rehearsal: bool
     verdict: Prospect | Unknown | None = None
     """For the band next to the cutoff."""
+    fairness: Gate | None = None
+    """As it stands today. It runs again at approval."""
     digest: str | None = None
     proposed_by: str | None = None
     report: str = ""

@@ -110,6 +110,8 @@ class Expansion:
             "pricing": (judging.pricing_version, book.regime.pricing_version),
             "servicing policy": (judging.servicing_policy, book.regime.servicing_policy),
         }
+        if policy and policy.challenger != self._terms.challenger:
+            changes["score model"] = (self._terms.challenger or "", policy.challenger or "")
         in_its_loans = book.regime.stale(entrants_of(book, self._plan.name) & book.loans)
         for name, (then, now) in changes.items():
             if (None not in (then, now) and then != now) or name in in_its_loans:

@@ -13,6 +13,7 @@ from lender_ops.experiments.demand import recent
 from lender_ops.experiments.expansion_pricing import ExpansionPricing
 from lender_ops.experiments.lottery_pricing import LotteryPricing
 from lender_ops.experiments.prospects import CHANCE
+from lender_ops.ledger import models
 from lender_ops.moments import date_at
 from lender_ops.results import Unknown
 
@@ -52,7 +53,7 @@ def priced(file: PlanFile, book: Book, now: int, chance: float = CHANCE) -> tupl
         raise Refused("This plan needs a cutoff on the settings' scale. Give one under [score], or approve a policy.")
     score = in_force.model_copy(update={"required_checks": in_force.required_checks + settings.score.required_checks})
     version = file.score_version or policy.model or book.applications.version_in_force
-    terms = terms.model_copy(update={"score": score, "score_version": version, "hash_version": draw.VERSION})
+    terms = _of_version(terms, version, book).model_copy(update={"score": score, "hash_version": draw.VERSION})
     if isinstance(file, ExpansionFile):
         return ExpansionPricing(file, book, terms, now, chance).result(brief)
     return LotteryPricing(file, book, terms, now, chance).result(brief)
@@ -62,11 +63,13 @@ def _policy(
     file: PolicyFile, book: Book, terms: Terms, brief: Brief, before: float | str | None
 ) -> tuple[Terms, Brief]:
     score = terms.score.check(terms.score.model_dump() | {"cutoff": file.cutoff}, "The plan's cutoff")
+    terms = _of_version(terms, file.model, book).model_copy(update={"score": score})
     applications, limit = book.applications, score.safety(file.cutoff)
     brief = replace(brief, band=f"{score.written_cutoff} or better", score_version=file.model)
     chosen, days, _ = recent(book, ~np.isnan(applications.safety))
     old_limit = None if before is None else score.safety(before)
-    if chosen.any() and applications.version_in_force in (None, file.model or applications.version_in_force):
+    is_known = applications.version_in_force in (None, file.model or applications.version_in_force)
+    if chosen.any() and is_known and not terms.challenger:
         safety = np.where(applications.knocked_out, -np.inf, applications.safety)[chosen]
         after, earlier = safety >= limit, safety >= (limit if old_limit is None else old_limit)
         rates = None if old_limit is None else float(earlier.mean()), float(after.mean())
@@ -78,4 +81,10 @@ def _policy(
             "unless the evidence map shows their band as randomized."
         )
         brief = replace(brief, warnings=(warning,))
-    return terms.model_copy(update={"score": score, "score_version": file.model}), brief
+    return terms, brief
+
+
+def _of_version(terms: Terms, version: str | None, book: Book) -> Terms:
+    return terms.model_copy(
+        update={"score_version": version, "challenger": version if version in models.cards(book.view) else None}
+    )

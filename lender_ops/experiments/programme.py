@@ -13,7 +13,7 @@ from lender_ops.book.calendar import month_of
 from lender_ops.decisions import draw, moves
 from lender_ops.decisions.budget import Entry
 from lender_ops.decisions.lottery import Entrant
-from lender_ops.decisions.plans import Terms
+from lender_ops.decisions.plans import Clearance, Terms
 from lender_ops.decisions.settling import stop_past_a_limit
 from lender_ops.decisions.standing import Standing
 from lender_ops.experiments.hiding import Drawn
@@ -116,7 +116,15 @@ class Programme(ABC):
             if found.pause:
                 moves.pause(self.standing, lottery, found.pause.band, found.pause.reason, now)
             elif found.ready:
-                moves.advance(self.standing, lottery.plan.name, "the committee", found.grounds, found.ceiling, now)
+                moves.advance(
+                    self.standing,
+                    lottery.plan.name,
+                    "the committee",
+                    found.grounds,
+                    found.ceiling,
+                    Clearance(status="exempt"),
+                    now,
+                )
 
     def _charged_off(self, day: int) -> Iterator[tuple[str, int]]:
         while self._losses and self._losses[0][0] <= day:

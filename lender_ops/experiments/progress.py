@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from lender_ops.decisions.gate import Gate
 from lender_ops.decisions.status import PlanStatus
 from lender_ops.results import Check, Estimate, Unknown
 
@@ -90,6 +91,8 @@ class Progress:
     history: tuple[Moved, ...]
     check: Check | None = None
     """For a plan that is running."""
+    fairness: Gate | None = None
+    """Of the next step."""
     memo: str = ""
 
     @property

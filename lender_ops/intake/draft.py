@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lender_ops.documents import name_key
+from lender_ops.documents import looks_protected, name_key, words_of
 from lender_ops.errors import Refused
 from lender_ops.intake.profiling import Profile, profiles
 from lender_ops.intake.source import Source
@@ -50,8 +50,6 @@ _MEANINGS = {
         "withdrawn": "withdr|cancel",
     },
 }
-_PROTECTED = r"(^|_)(sex|gender|race|ethnicity|age|marriage|marital|religion|nationality|disability)(_|$)"
-_NOT_A_BORROWERS_AGE = r"(account|loan|business|vehicle|company|credit|file|trade).*age"
 _LEFT_OUT = {
     "perhaps not known at application": r"pymnt|recover|settlement|prncp|total_rec|hardship|^(last|next)_|"
     r"paid|charge_?off|default|funded|installment|issue|grade",
@@ -171,8 +169,8 @@ def _describe_score(draft: Draft, profile: Profile) -> None:
 
 
 def _classify(draft: Draft, profile: Profile) -> None:
-    words = re.sub(r"\W+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", profile.heading).lower()
-    if re.search(_PROTECTED, words) and not re.search(_NOT_A_BORROWERS_AGE, words):
+    words = words_of(profile.heading)
+    if looks_protected(profile.heading):
         draft.protected.append(profile.heading)
         return
     reason = next((why for why, pattern in _LEFT_OUT.items() if re.search(pattern, words)), None)

@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from lender_ops.decisions.requests import Request
 from lender_ops.documents import name_key
 from lender_ops.errors import Refused
-from lender_ops.intake.conventions import Conventions
+from lender_ops.intake.applicants import parsed_rows
 from lender_ops.intake.formats import open_source
 from lender_ops.intake.maps import Map, bind
-from lender_ops.intake.parsing import ColumnParser, Parser
-from lender_ops.intake.problems import Problems
 from lender_ops.ledger.columns import NO_KNOCKOUT, Column, columns_for
 from lender_ops.settings import Settings
 
@@ -28,7 +25,13 @@ _REFUSAL_WORDS = re.compile(
 
 class RequestTable:
     def __init__(
-        self, origin: Path | pd.DataFrame, mapping: Any, options: dict[str, str | None], settings: Settings
+        self,
+        origin: Path | pd.DataFrame,
+        mapping: Any,
+        options: dict[str, str | None],
+        settings: Settings,
+        *,
+        needs_score: bool,
     ) -> None:
         self._settings, self._map = settings, Map.given(mapping)
         required = settings.score.required_checks if settings.score else ()
@@ -45,7 +48,7 @@ class RequestTable:
         self._map.check_names([*columns_for(settings), *columns])
         self._bound = bind(self._map, columns, source.header, source.name)
         given = [each.column.stored if each.column.type == "flag" else each.column.name for each in self._bound]
-        for name in ("application_id", "amount", "score", *(_CHECK + check for check in required)):
+        for name in ("application_id", "amount", *["score"] * needs_score, *(_CHECK + check for check in required)):
             if given.count(name) != 1 and (name.startswith(_CHECK) or name not in given):
                 raise Refused(
                     f"{source.name} needs one column {name.removeprefix(_CHECK)!r}. Add it, or name it in a map."
@@ -60,20 +63,10 @@ class RequestTable:
             )
 
     def requests(self) -> Iterator[tuple[str, Request]]:
-        source, conventions = self._source, None
-        parser = Parser([ColumnParser(each, self._map, self._settings) for each in self._bound], self._map)
-        problems = Problems(source, None)
-        for piece in source.pieces():
-            if piece.ragged:
-                raise Refused(f"{source.name}, row {min(piece.ragged)} does not have the header's number of values.")
-            conventions = conventions or Conventions(source, self._bound, self._map, piece)
-            parsed = parser.parse(piece, conventions, problems)
-            if len(problems):
-                raise problems.refusal("Correct the file, and run it again.", "decided")
-            for number, row in zip(np.asarray(piece.rows).tolist(), parsed.to_pylist(), strict=True):
-                if any(value is not None for value in row.values()):
-                    where = f"{source.name}, row {number}"
-                    yield where, Request.check(self._request(row), where)
+        for numbers, parsed in parsed_rows(self._source, self._bound, self._map, self._settings, "decided"):
+            for number, row in zip(numbers.tolist(), parsed.to_pylist(), strict=True):
+                where = f"{self._source.name}, row {number}"
+                yield where, Request.check(self._request(row), where)
 
     def _request(self, row: dict[str, Any]) -> dict[str, Any]:
         request: dict[str, Any] = {"checks": {}, "features": {}}

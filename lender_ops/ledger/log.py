@@ -140,6 +140,14 @@ def observed(view: View, before: int) -> pa.Table:
     return bulk.fetch(view.connection, query.where(log.observed == 1, log.at < before))
 
 
+def latest_declines(view: View, before: int, most: int) -> pa.Table:
+    """The binding answers that declined before this time, newest first."""
+    log = tables.answers.c
+    query = view.select(tables.answers, "at", "answer").where(log.observed.is_(None), log.at < before)
+    query = query.where(log.answer.contains('"decision":"declined"'))
+    return bulk.fetch(view.connection, query.order_by(log.id.desc()).limit(most))
+
+
 def answer_for(view: View, application_id: str) -> tuple[Row, Row] | None:
     """The log's row, and the inputs as they were sent, less any that were erased."""
     found = view.connection.execute(tables.answers.select().filter_by(application_id=application_id)).mappings().first()

@@ -131,6 +131,9 @@ runs = _sealed(
     result=TEXT,
 )
 
+models = _sealed("models", business_day=WHOLE, name=TEXT, card=TEXT, model=TEXT)
+disclosures = _sealed("disclosures", at=WHOLE, applications=WHOLE, by=TEXT)
+
 # The decision log. Nothing restates it: what the lender did afterwards goes to `decisions` and `bookings`.
 answers = _sealed(
     "answers",
@@ -167,7 +170,8 @@ budget_entries = _journal(
 )
 alerts = _journal("alerts", event=TEXT, alert=WHOLE, kind=TEXT, plan=TEXT, application_id=TEXT, by=TEXT, message=TEXT)
 tokens = _journal("tokens", event=TEXT, name=TEXT, role=TEXT, digest=TEXT)
-JOURNALS = (plan_events, budget_entries, alerts, tokens)
+waivers = _journal("waivers", until=WHOLE, finding=TEXT, plan=TEXT, by=TEXT, reason=TEXT)
+JOURNALS = (plan_events, budget_entries, alerts, tokens, waivers)
 
 
 def in_batch(table: sa.Table, batch: int, up_to: int | None = None) -> sa.ColumnElement[bool]:

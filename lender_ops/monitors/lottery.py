@@ -27,6 +27,7 @@ _LEVELS = 8
 _WATCHED_DAYS = 60
 _QUIET_DAYS, _MISSED_ENTRANTS = 7, 15
 _OFF_SHARE, _OFF_LOANS = 0.1, 10
+_OF_A_FINDING: dict[str, Verdict] = {"not assessed": "insufficient", "waived": "watch", "waiver expired": "fail"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def standing_checks(status: Status) -> Iterator[Check]:
     for alert in status.alerts[-20:]:
         advice = "When it is dealt with, close it with the resolve-alert command."
         yield Check("alert", f"{alert.plan}, number {alert.number}", "fail", f"{alert.message} {advice}")
+    for finding in status.findings:
+        yield Check("finding", finding.plan, _OF_A_FINDING[finding.kind], finding.message)
     for warning in status.warnings:
         yield Check("policy", "settings", "watch", warning)
 

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from lender_ops.decisions.status import PolicyStatus
 from lender_ops.experiments.evidence import Evidence
 from lender_ops.experiments.progress import Progress
+from lender_ops.fairness.findings import Review
 from lender_ops.monitors.calibration import Calibration
 from lender_ops.monitors.discrimination import Discrimination
 from lender_ops.monitors.drift import Drift
@@ -15,9 +16,11 @@ from lender_ops.monitors.lottery import Health
 from lender_ops.monitors.outlook import Outlook
 from lender_ops.monitors.periods import Reference
 from lender_ops.monitors.rates import Rates
+from lender_ops.monitors.reasons import Mix
 from lender_ops.monitors.rolls import Rolls
 from lender_ops.monitors.vintages import Vintages
 from lender_ops.results import Check, Status, Unknown
+from lender_ops.scoring.beside import Beside
 from lender_ops.settings import Settings
 from lender_ops.shadow.fit import Tonight
 
@@ -62,6 +65,9 @@ class Night:
     lotteries: tuple[Health, ...] = ()
     expansions: tuple[Progress, ...] = ()
     shadow: Tonight | None = None
+    fairness: Review | None = None
+    challenger: Beside | None = None
+    reasons: Mix | None = None
     report: str = ""
     """Where the HTML was written. It is not stored, since a workspace can move."""
 

@@ -15,7 +15,9 @@ from lender_ops.results import Check, Unknown, by_gravity
 if TYPE_CHECKING:
     from lender_ops.experiments.progress import Progress
     from lender_ops.experiments.replayed import Replayed
+    from lender_ops.fairness.findings import Review
     from lender_ops.reporting.night import Change, Night
+    from lender_ops.scoring.card import Card
     from lender_ops.settings import Settings
 
 _NAMED_COLUMNS = 4
@@ -50,7 +52,7 @@ def render(template: str, **values: Any) -> str:
 
 def nightly_report(night: "Night") -> str:
     from lender_ops.monitors.rolls import STAGES
-    from lender_ops.reporting import charts
+    from lender_ops.reporting import charts, fairness_charts
 
     checks = sorted(night.checks, key=by_gravity)
     outcome = night.settings.outcome
@@ -63,7 +65,21 @@ def nightly_report(night: "Night") -> str:
         unit="days" if outcome and outcome.horizon_days else "months",
         stages=STAGES,
         charts=charts,
+        fairness_charts=fairness_charts,
     )
+
+
+def fairness_report(review: "Review", settings: "Settings") -> str:
+    from lender_ops.reporting import fairness_charts
+
+    checks = sorted(review.checks, key=by_gravity)
+    return render(
+        "fairness.html", review=review, settings=settings, checks=checks, in_full=True, fairness_charts=fairness_charts
+    )
+
+
+def model_card(card: "Card", *, rehearsal: bool) -> str:
+    return render("model.html", card=card, rehearsal=rehearsal)
 
 
 def memo(found: "Progress", settings: "Settings") -> str:

@@ -18,7 +18,8 @@ from lender_ops.shadow.scenario import Shock
 from lender_ops.shadow.world import World
 from lender_ops.stats import Floats, Mask
 
-Ground = Literal["applications", "outcomes", "lottery", "expansion"]
+Ground = Literal["applications", "outcomes", "fairness", "lottery", "expansion"]
+_GROUP_SHARE = 0.4
 
 
 class Gate(Document):
@@ -58,6 +59,11 @@ class Planting:
     def _after(self) -> Mask:
         return self.world.day > self.onset
 
+    @property
+    def in_the_group(self) -> Mask:
+        """A made-up protected group, which without a fault is just like everyone else."""
+        return noise(self.world.seed, "drill group").random(len(self.world.day)) < _GROUP_SHARE
+
     def _some(self, among: Mask) -> Mask:
         return among & (noise(self.world.seed, self.name).random(len(among)) < self.size)
 
@@ -75,6 +81,10 @@ class Planting:
             "bad-overrides": lambda: self._with_risk(self._after & self.world.decisions.override),
             "downturn": self._downturn,
             "blind-score": self._blind_score,
+            "exclusion": lambda: self._refusals(self.in_the_group),
+            "favouritism": lambda: self._overrides(~self.in_the_group),
+            "penalty": lambda: self._with_risk(self._after & self.in_the_group),
+            "proxy": lambda: self._shift(self.in_the_group),
         }
         return plants.get(self.name, lambda: self.world)()
 
@@ -101,12 +111,14 @@ class Planting:
         column = column.astype(object) if isinstance(values, str) else column
         return replace(self.world, recorded=self.world.recorded.assign(**{name: column.mask(rows, values)}))
 
-    def _shift(self) -> World | None:
+    def _shift(self, among: Mask | bool = True) -> World | None:
         for name in self._numbers()[:1]:
             values = self.world.recorded[name]
             ranks = special.ndtr(special.ndtri(values.rank(pct=True).clip(1e-6, 1 - 1e-6)) + self.size)
             return self._with(
-                name, self._after & values.notna().to_numpy(), np.nanquantile(values, ranks.fillna(0), method="lower")
+                name,
+                self._after & among & values.notna().to_numpy(),
+                np.nanquantile(values, ranks.fillna(0), method="lower"),
             )
         return None
 
@@ -128,12 +140,12 @@ class Planting:
             name, self._after, noise(self.world.seed, name).permutation(self.world.recorded[name].to_numpy())
         )
 
-    def _refusals(self) -> World:
-        return self.world.funding(self.world.decisions.approved & ~self._some(self._after))
+    def _refusals(self, among: Mask | bool = True) -> World:
+        return self.world.funding(self.world.decisions.approved & ~self._some(self._after & among))
 
-    def _overrides(self) -> World | None:
+    def _overrides(self, among: Mask | bool = True) -> World | None:
         decisions = self.world.decisions
-        if not (picked := self._some(self._after & ~decisions.approved)).any():
+        if not (picked := self._some(self._after & among & ~decisions.approved)).any():
             return None
         changed = replace(decisions, approved=decisions.approved | picked, override=decisions.override | picked)
         return replace(self.world, decisions=changed)

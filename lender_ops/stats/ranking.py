@@ -51,12 +51,17 @@ def weighted_auc(risk: Floats, bad: Mask, weights: Floats) -> Estimate | Unknown
     """For loans that each stand for `weights` applicants. The standard error is DeLong's, with those weights."""
     if (fewer := int(min(bad.sum(), (~bad).sum()))) < MIN_OF_EACH:
         return Unknown(f"{MIN_OF_EACH} bad and {MIN_OF_EACH} good loans are needed")
+    placed, share = placements(risk, bad, weights)
+    auc = float(np.clip(share[bad] @ placed[bad], 0, 1))
+    return _logit_interval(auc, float(np.linalg.norm(share * (placed - auc))), fewer)
+
+
+def placements(risk: Floats, bad: Mask, weights: Floats) -> tuple[Floats, Floats]:
+    """For each loan, the share of the other outcome that it is ranked rightly against, and its share of its own."""
     _, level = np.unique(risk, return_inverse=True)
     share = weights / np.where(bad, weights[bad].sum(), weights[~bad].sum())
     bad_at, good_at = np.bincount(level, share * bad), np.bincount(level, share * ~bad)
-    placed = np.where(bad, (good_at.cumsum() - good_at / 2)[level], (1 - bad_at.cumsum() + bad_at / 2)[level])
-    auc = float(np.clip(share[bad] @ placed[bad], 0, 1))
-    return _logit_interval(auc, float(np.linalg.norm(share * (placed - auc))), fewer)
+    return np.where(bad, (good_at.cumsum() - good_at / 2)[level], (1 - bad_at.cumsum() + bad_at / 2)[level]), share
 
 
 def _logit_interval(auc: float, error: float, fewer: int) -> Estimate:

@@ -13,6 +13,7 @@ from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.policy import safety_of
 from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, MOST_REQUEST_BYTES, Answer, Rejection, Request, plain
+from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
 from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
 
@@ -69,7 +70,9 @@ class Deciding:
         else:
             from lender_ops.intake.requests import RequestTable
 
-            table = RequestTable(data, mapping, options, settings)
+            with self._workspace.ledger.read() as view:
+                policy = Standing.of(view).policy(self._workspace.at())
+            table = RequestTable(data, mapping, options, settings, needs_score=not (policy and policy.challenger))
             requests, ignored = table.requests, table.ignored_columns
         inputs, size = Inputs(settings), 0
         for where, request in requests():

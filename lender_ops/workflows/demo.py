@@ -50,6 +50,7 @@ class Demo:
     memo: str
     replay: Replayed
     shadow_reports: dict[str, str]
+    model_reports: dict[str, str]
     verified: bool
 
 
@@ -76,6 +77,7 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         progress("Importing a wrong file, and undoing it")
         mistake = _import_by_mistake(lender, world, folder)
         lender.undo_import(mistake.number)
+        model_reports = _with_a_challenger(lender, progress)
         shadow_reports = _in_the_shadow_world(lender, last_date, progress)
         progress("Running two nights")
         quiet = lender.nightly(last_date - timedelta(days=max(change.days_before_end for change in scenario.changes)))
@@ -97,8 +99,21 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
             memo=latest.expansions[0].memo,
             replay=replay,
             shadow_reports=shadow_reports,
+            model_reports=model_reports,
             verified=lender.verify().ok,
         )
+
+
+def _with_a_challenger(lender: Lender, progress: Callable[[str], None]) -> dict[str, str]:
+    plan = lender.workspace.folder / "plans" / "new-score.toml"
+    plan.write_text(render("demo/challenger.toml"))
+    card = lender.model.train(progress=progress)
+    progress("Reviewing fairness")
+    return {
+        "The challenger's card": card.report,
+        "Its proposal": lender.propose(plan, by="risk analyst").report,
+        "The fairness review": lender.fairness(alternatives=True, progress=progress).report,
+    }
 
 
 def _in_the_shadow_world(lender: Lender, last_date: date, progress: Callable[[str], None]) -> dict[str, str]:

@@ -32,7 +32,8 @@ def go_live(
     lender: Lender, clock: Clock, table: pd.DataFrame, books_after_days: Floats, progress: Callable[[str], None]
 ) -> Live:
     """`table` holds what the lender would have done by itself, and its index is each applicant's place in the world."""
-    folder, features = lender.workspace.folder, list(lender.workspace.settings().feature_types)
+    folder, settings = lender.workspace.folder, lender.workspace.settings()
+    features = [*settings.feature_types, *settings.protected]
     progress("Pricing and approving a lottery and an expansion")
     brief = _start_plans(lender, folder, clock.now)
     winners, planted = [], False

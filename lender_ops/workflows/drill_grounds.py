@@ -14,11 +14,12 @@ from lender_ops.decisions import draw
 from lender_ops.decisions.plans import LendingFile, read_plan
 from lender_ops.errors import Refused
 from lender_ops.experiments.programme import month_ends
+from lender_ops.fairness.people import People
 from lender_ops.ledger.view import RememberingView
 from lender_ops.moments import date_of, day_of, end_of, moment
 from lender_ops.monitors.periods import reference_for
 from lender_ops.results import Check
-from lender_ops.settings import Features
+from lender_ops.settings import Features, Protected
 from lender_ops.shadow import exports
 from lender_ops.shadow.applicants import noise
 from lender_ops.shadow.drilled import Looks, fires
@@ -27,6 +28,7 @@ from lender_ops.shadow.futures import GOOD, Weather
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import cohort, simulate
 from lender_ops.workflows.dry_run import staged
+from lender_ops.workflows.fairness import tonight
 from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.throwaway import Clock, Driven, throwaway
 
@@ -35,6 +37,8 @@ _REFERENCE_DAYS, _QUIET_DAYS = 182, 63
 _NIGHTS, _MONTHS, _WEEKS = (1, 2, 3, 4, 7, 14, 28, 45, 60), (1, 2, 3, 4, 6, 9), (1, 2, 3, 4, 6, 8, 12)
 _MOST_APPLICATIONS, _MOST_LOAN_MONTHS = 200_000, 1_500_000
 _LOTTERY_CHANCE, _EXPANSION_SHARE = 0.25, 0.5
+_SETTLING_DAYS = 14
+"""The mix of reasons needs earlier declines to compare with."""
 _ONSET = day_of(date(2025, 3, 31))
 
 
@@ -62,6 +66,8 @@ def ground_for(name: Ground, book: Book, scenario: Scenario) -> Drillable | str:
     try:
         if name in ("applications", "outcomes"):
             return _History(book, scenario, has_outcomes=name == "outcomes")
+        if name == "fairness":
+            return _Groups(book, scenario)
         return _Lottery(book, scenario) if name == "lottery" else _Expansion(book, scenario)
     except Refused as error:
         return f"No {name} can be drilled. {error}"
@@ -100,8 +106,7 @@ class _History(Drillable):
             update={"reference": (date_of(first), date_of(first + _REFERENCE_DAYS - 1))}
         )
         features = Features() if has_outcomes else book.settings.features
-        own = {"score": book.score, "monitoring": monitoring, "features": features}
-        self._settings = book.settings.model_copy(update=own)
+        self._settings = book.settings.with_only(features, score=book.score, monitoring=monitoring)
 
     def looks(self, fault: str, size: float, seed: int) -> Looking:
         healthy = simulate(self._scenario, date_of(self._days[-1]), seed)
@@ -110,13 +115,31 @@ class _History(Drillable):
             return
         with throwaway(self._settings, Clock(moment(end_of(date_of(self._days[-1] + 1), "UTC")))) as lender:
             table = exports.under_own_names(exports.originations(world, self._settings.score))
+            table = table.assign(**dict.fromkeys(self._settings.protected, np.where(planting.in_the_group, "b", "a")))
             lender.import_data(planting.exported(table).dropna(axis="columns", how="all"))
             if self._has_outcomes:
                 lender.import_data(planting.exported(exports.performance(world)).drop(columns="balance"))
             with lender.workspace.ledger.read() as view:
                 remembering = RememberingView(view.connection)
                 for day in self._days:
-                    yield day - _ONSET, _checks(Book(remembering, self._settings, day))
+                    yield day - _ONSET, self._checks(Book(remembering, self._settings, day))
+
+    def _checks(self, book: Book) -> Sequence[Check]:
+        return _checks(book)
+
+
+class _Groups(_History):
+    """The same lender, with a made-up protected group. Only the fairness checks run."""
+
+    def __init__(self, book: Book, scenario: Scenario) -> None:
+        super().__init__(book, scenario, has_outcomes=True)
+        features = Features(
+            numeric=tuple(name for name, kind in book.settings.feature_types.items() if kind == "number")
+        )
+        self._settings = self._settings.with_only(features, protected={"drill group": Protected(reference="a")})
+
+    def _checks(self, book: Book) -> Sequence[Check]:
+        return tonight(book, People(book), reference_for(book, None)).checks
 
 
 def _plan_for(book: Book, days: float, **terms: object) -> LendingFile:
@@ -156,6 +179,8 @@ class _Lottery(Drillable):
                 elif fault == "steering" and amounts[place] >= amounts.median():
                     names = (f"{request['applicant_id']}-{attempt}" for attempt in count())
                     request["applicant_id"] = next(name for name in names if draw.draw(key, name) < _LOTTERY_CHANCE)
+                elif fault == "odd-reason" and world.day[place] > onset + _SETTLING_DAYS:
+                    request["reasons"] = ["A reason never sent before"]
                 elif fault == "vetoes":
                     driven.instead[place] = {"decision": "declined"}
                 elif fault == "overbooking":

@@ -94,10 +94,8 @@ def staged(file: LendingFile, book: Book, scenario: Scenario) -> tuple[Stage, Br
         if isinstance(each, Unknown):
             raise Refused(f"A dry-run sets its worlds by the band's break-even, which is unknown: {each.reason}.")
     assert isinstance(rule, Rule) and not isinstance(economics, Unknown) and not isinstance(economics.margin, Unknown)
-    own = {"rehearsal": True, "score": terms.score, "features": Features(), "protected": {}}
-    terms = terms.model_copy(
-        update={"settings": terms.settings.model_copy(update=own), "cutoff_before": terms.score.cutoff}
-    )
+    settings = terms.settings.with_only(Features(), rehearsal=True, score=terms.score)
+    terms = terms.model_copy(update={"settings": settings, "cutoff_before": terms.score.cutoff})
     pool = Pool.of(scenario, terms, demand, rule.hurdle.share_by_horizon)
     money = tuple(economics.margin.tolist()), tuple(economics.loss_given_default.tolist())
     return Stage(terms, max(now, terms.starts_at), pool, rule, *money), brief

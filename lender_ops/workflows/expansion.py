@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import moves
+from lender_ops.decisions.gate import blockers
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.status import status_of
 from lender_ops.experiments.expansion import Expansion
 from lender_ops.experiments.progress import Progress
+from lender_ops.fairness.gate import gate_for_step
+from lender_ops.fairness.people import People
 from lender_ops.moments import end_of
 from lender_ops.monitors import health
 from lender_ops.monitors.lottery import Health, lottery_health
@@ -20,7 +23,10 @@ _OF_THE_EXPERIMENT = ("winners", "balance", "vetoes")
 
 
 def progress_of(
-    book: Book, feeds: tuple[Check, Check] | None = None, draws: Sequence[Health] | None = None
+    book: Book,
+    feeds: tuple[Check, Check] | None = None,
+    draws: Sequence[Health] | None = None,
+    people: People | None = None,
 ) -> tuple[Progress, ...]:
     """Of each approved expansion. The night passes the checks that it already has."""
     ladders = [each for each in book.standing.lotteries.values() if each.ladder]
@@ -28,7 +34,14 @@ def progress_of(
         return ()
     feeds = feeds or (health.performance_freshness(book), health.coverage(book))
     draws = lottery_health(book, status_of(book.standing, book.ends_at - 1)) if draws is None else draws
-    return tuple(Expansion(book, each, list(_objections(each.plan.name, *feeds, draws))).progress() for each in ladders)
+    found, now = [], book.ends_at - 1
+    for lottery in ladders:
+        objections, gate = list(_objections(lottery.plan.name, *feeds, draws)), None
+        if lottery.plan.state(now) == "active":
+            gate = gate_for_step(book, lottery, people)
+            objections += blockers(gate, book.standing, lottery.plan, now)
+        found.append(replace(Expansion(book, lottery, objections).progress(), fairness=gate))
+    return tuple(found)
 
 
 def _objections(name: str, freshness: Check, coverage: Check, draws: Sequence[Health]) -> Iterator[str]:

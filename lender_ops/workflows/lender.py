@@ -13,6 +13,8 @@ from lender_ops.decisions.requests import ANSWER, Answer, Rejection
 from lender_ops.decisions.settling import settle_import
 from lender_ops.decisions.standing import Token
 from lender_ops.decisions.status import PlanStatus
+from lender_ops.decisions.waivers import Waiver
+from lender_ops.errors import Refused
 from lender_ops.experiments.progress import Progress
 from lender_ops.ledger import imports
 from lender_ops.ledger.imports import ImportRecord
@@ -28,11 +30,13 @@ if TYPE_CHECKING:
     from lender_ops.experiments.brief import Brief
     from lender_ops.experiments.evidence import Evidence
     from lender_ops.experiments.replayed import Replayed
+    from lender_ops.fairness.findings import Review
     from lender_ops.intake.loading import ImportResult
     from lender_ops.monitors.observed import Reconciliation
     from lender_ops.reporting.night import Night
     from lender_ops.shadow.drilled import Drilled
     from lender_ops.shadow.dry_run import DryRun
+    from lender_ops.workflows.models import Models
     from lender_ops.workflows.plans import Proposal
     from lender_ops.workflows.shadow import Shadow
     from lender_ops.workflows.starting import Started
@@ -278,6 +282,47 @@ class Lender:
 
         names = [only] if isinstance(only, str) else only
         return run_drills(self._workspace, names, given_date(date), Sweep(seeds, seed, workers, dask, progress))
+
+    def fairness(
+        self,
+        date: date | str | None = None,
+        *,
+        position: int | None = None,
+        days: int | None = None,
+        model: str | None = None,
+        alternatives: bool = False,
+        rows: PathLike | None = None,
+        by: str | None = None,
+        token: str | None = None,
+        progress: OnProgress | None = None,
+    ) -> "Review":
+        """Disparities and proxies, of your decisions or of those that `model` would make. `rows` needs its own role."""
+        from lender_ops.workflows.fairness import Asked, run_fairness
+
+        asked = Asked(days, model, alternatives, _path(rows), by, token, progress)
+        return run_fairness(self._workspace, asked, given_date(date), position)
+
+    def waive(
+        self,
+        check: str,
+        until: date | str,
+        reason: str,
+        by: str | None = None,
+        *,
+        plan: str | None = None,
+        token: str | None = None,
+    ) -> Waiver:
+        """Sets a finding aside to the end of a date: for one plan's gate, or else for every gate and night."""
+        if (last_day := given_date(until)) is None:
+            raise Refused("A waiver needs a last day.")
+        return self._plans.waive(check, last_day, reason, plan, by, token)
+
+    @property
+    def model(self) -> "Models":
+        """`train`, `score`, `scores`, `export`, `card` and `cards`."""
+        from lender_ops.workflows.models import Models
+
+        return Models(self._workspace)
 
     def resolve_alert(
         self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None

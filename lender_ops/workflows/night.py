@@ -7,7 +7,7 @@ from datetime import date
 from lender_ops.book.book import Book
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.evidence import evidence_map
-from lender_ops.ledger import records
+from lender_ops.ledger import models, records
 from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, day_of
 from lender_ops.monitors.doubt import unless_failing
@@ -16,10 +16,13 @@ from lender_ops.monitors.periods import Reference, reference_for
 from lender_ops.reporting.night import STORED, Change, Night
 from lender_ops.reporting.pages import nightly_report
 from lender_ops.results import gravest
-from lender_ops.settings import Settings
+from lender_ops.scoring import card
+from lender_ops.scoring.beside import Beside, beside
+from lender_ops.scoring.challenger import Scorer
 from lender_ops.shadow.fit import Tonight, tonight
 from lender_ops.shadow.sweeps import on_one_thread
 from lender_ops.workflows.expansion import with_memos
+from lender_ops.workflows.gating import waived
 from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.version import code_version
@@ -37,7 +40,7 @@ def run_night(workspace: Workspace, asked: date | None, position: int | None) ->
     with workspace.ledger.read(position) as view:
         key = records.RunKey(_KIND, day, records.inputs_position(view), _NO_SEED, code_version())
         stored = records.stored_run(view, key) if position is None else None
-        fresh = None if stored else _compute(view, settings, day, key.code_version)
+        fresh = None if stored else _compute(Book(view, settings, day, workspace.folder), key.code_version)
     if fresh and position is None:
         stored = _store(workspace, key, fresh)
     night = STORED.validate_json(stored) if stored else fresh
@@ -62,12 +65,12 @@ def _store(workspace: Workspace, key: records.RunKey, night: Night) -> str:
     return result
 
 
-def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
-    book = Book(view, settings, day)
+def _compute(book: Book, version: str) -> Night:
+    view, settings, day = book.view, book.settings, book.day
     reference = reference_for(book, records.frozen_reference(view))
     found, assessor = Monitored(book, reference), Assessor(book)
     shadow = _in_the_shadow_world(assessor, found)
-    checks = (*found.checks, *(shadow.checks if shadow else ()))
+    checks = tuple(waived((*found.checks, *(shadow.checks if shadow else ())), found.standing.waivers))
     previous = json.loads(records.run_before(view, _KIND, day) or "{}")  # another release may have stored it
     before = {(check["monitor"], check["subject"]): check["status"] for check in previous.get("checks", ())}
     changes = (Change(c.monitor, c.subject, before.get((c.monitor, c.subject), c.status), c.status) for c in checks)
@@ -97,7 +100,16 @@ def _compute(view: View, settings: Settings, day: int, version: str) -> Night:
         lotteries=found.lotteries,
         expansions=found.expansions,
         shadow=shadow,
+        fairness=found.fairness,
+        challenger=_newest_challenger(book),
+        reasons=found.reasons,
     )
+
+
+def _newest_challenger(book: Book) -> Beside | None:
+    for name, stored in reversed(models.cards(book.view, book.day).items()):
+        return beside(book, Scorer.of(models.stored(book.view, name)), card.STORED.validate_json(stored))
+    return None
 
 
 def _in_the_shadow_world(assessor: Assessor, found: Monitored) -> Tonight | None:

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING
 
 from lender_ops.decisions import approvals, moves, pacing, tokens
 from lender_ops.decisions.desk import Desk
+from lender_ops.decisions.gate import NOT_ASSESSED, Gate, cleared
 from lender_ops.decisions.plans import PlanFile, Terms
 from lender_ops.decisions.standing import Standing, Token
 from lender_ops.decisions.status import PlanStatus, Status, plan_status, status_of
+from lender_ops.decisions.waivers import Waiver
 from lender_ops.errors import Conflict, Refused
 from lender_ops.experiments.progress import Progress
 from lender_ops.ledger import log, tables
 from lender_ops.ledger.database import WAIT_FOR_WRITER_SECONDS
+from lender_ops.workflows import gating
 from lender_ops.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -28,6 +31,8 @@ class Proposal(PlanStatus):
     report: str = ""
     """The brief for the approver, which carries the proposal's digest."""
     warnings: tuple[str, ...] = ()
+    gate: Gate | None = None
+    """What the fairness gate would say today."""
 
 
 @dataclass(frozen=True)
@@ -53,14 +58,35 @@ class Plans:
         name = f"proposal-{plan.name}.html"
         if plan.terms == terms:
             self._published(replace(brief, digest=plan.digest, proposed_by=plan.proposed_by), name)
-        return Proposal(**vars(found), report=str(self._workspace.report(name)), warnings=brief.warnings)
+        report = str(self._workspace.report(name))
+        return Proposal(**vars(found), report=report, warnings=brief.warnings, gate=brief.fairness)
 
     def approve(self, name: str, by: str | None, token: str | None, legal_reference: str | None) -> PlanStatus:
-        self._workspace.settings()
+        """The gate runs on today's book, outside the lock. If plans or settings change meanwhile, it is void."""
+        settings, judged, gate = self._workspace.settings(), self._standing(), NOT_ASSESSED
+        plan = approvals.approvable(judged, name, tokens.actor(judged, by, token, "approve"), self._workspace.at())
+        if settings.protected or plan.terms.challenger:
+            with self._workspace.book(self._today()) as book:
+                gate = gating.gate_for(plan.terms, book, self._workspace.at())
         with self._turn("plan") as (desk, standing, now):
             who = tokens.actor(standing, by, token, "approve")
-            plan = approvals.approve(standing, desk.keys, name, who, _note(legal_reference), now)
+            plan = approvals.approvable(standing, name, who, now)
+            has_moved = gate.checks and standing.number(tables.plan_events) != judged.number(tables.plan_events)
+            if has_moved or standing.settings != settings:
+                raise Conflict("The plans or settings have changed since the fairness gate ran. Try again.")
+            clearance = cleared(gate, standing, plan, now)
+            approvals.approve(standing, desk.keys, name, who, _note(legal_reference), clearance, now)
             return plan_status(standing, plan, now)
+
+    def waive(
+        self, check: str, until: date, reason: str, plan: str | None, by: str | None, token: str | None
+    ) -> Waiver:
+        self._workspace.settings()
+        with self._workspace.ledger.read() as view:
+            known = list(gating.latest_checks(view))
+        with self._turn("waiver") as (_, standing, now):
+            who, grounds = tokens.actor(standing, by, token, "waive"), " ".join((_note(reason) or "").split())
+            return gating.waive(standing, known, Waiver(check.strip(), plan, who, grounds, until), now)
 
     def stop(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
         with self._turn("plan") as (_, standing, now):
@@ -86,7 +112,9 @@ class Plans:
             if found.ready:
                 if any(standing.number(each) != judged.number(each) for each in (tables.plan_events, tables.alerts)):
                     raise Conflict("The plans or alerts have changed since this step was judged. Try again.")
-                moves.advance(standing, name, who, found.grounds, found.ceiling, now)
+                assert found.fairness
+                clearance = cleared(found.fairness, standing, standing.plan_named(name), now)
+                moves.advance(standing, name, who, found.grounds, found.ceiling, clearance, now)
                 return plan_status(standing, standing.plan_named(name), now)
         raise Conflict("\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers]))
 
@@ -168,7 +196,9 @@ class Plans:
 
         workspace = self._workspace
         with workspace.book(asked or self._today()) as book:
-            return priced(file, book, min(workspace.at(), book.ends_at), **options)
+            now = min(workspace.at(), book.ends_at)
+            terms, brief = priced(gating.with_its_model(file, book.view), book, now, **options)
+            return terms, gating.gated(terms, brief, book, now)
 
     def _published(self, brief: "Brief", name: str) -> "Brief":
         from lender_ops.reporting.pages import render

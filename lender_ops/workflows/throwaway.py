@@ -13,7 +13,7 @@ import pandas as pd
 import tomli_w
 
 from lender_ops.decisions import approvals
-from lender_ops.decisions.plans import Terms
+from lender_ops.decisions.plans import Clearance, Terms
 from lender_ops.decisions.requests import Answer
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Conflict
@@ -66,7 +66,9 @@ class Driven:
         lender.workspace.settings()
         with closing(lender.workspace.desk(10)) as desk, desk.turn("plan") as (turn, standing):
             approvals.propose(standing, terms, "the analyst", turn.now)
-            approvals.approve(standing, desk.keys, terms.file.name, "the committee", None, turn.now)
+            approvals.approve(
+                standing, desk.keys, terms.file.name, "the committee", None, Clearance(status="exempt"), turn.now
+            )
 
     def live(self, days: range) -> None:
         """Each day's bookings come before its applicants."""

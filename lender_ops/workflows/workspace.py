@@ -20,6 +20,7 @@ from lender_ops.settings import Settings
 
 if TYPE_CHECKING:
     from lender_ops.book.book import Book
+    from lender_ops.scoring.challenger import Scorer
 
 SETTINGS_FILE, LEDGER_FILE, REPORTS_FOLDER = "lender-ops.toml", "ledger.db", "out"
 SECRET_FILE = "secrets/lottery.key"
@@ -57,7 +58,7 @@ class Workspace:
 
     def desk(self, wait_seconds: float) -> Desk:
         """Gives up with `Busy` when the ledger stays locked for this long."""
-        return Desk(self.ledger, wait_seconds, Keys(self.folder / SECRET_FILE), self.at)
+        return Desk(self.ledger, wait_seconds, Keys(self.folder / SECRET_FILE), self.at, _scorer)
 
     def today(self, settings: Settings) -> date:
         return self.now().astimezone(ZoneInfo(settings.timezone)).date()
@@ -91,7 +92,7 @@ class Workspace:
 
         settings = self.settings(position)
         with self.ledger.read(position) as view:
-            yield Book(view, settings, day_of(self.business_date(settings, asked)))
+            yield Book(view, settings, day_of(self.business_date(settings, asked)), self.folder)
 
     @contextmanager
     def untouched_book(self, asked: date | None) -> Iterator["Book"]:
@@ -101,7 +102,7 @@ class Workspace:
         settings = Settings.read(self.folder / SETTINGS_FILE)
         with self.ledger.read() as view:
             _refuse_unsafe_change(view, _logged(view) or settings, settings)
-            yield Book(view, settings, day_of(self.business_date(settings, asked or self.today(settings))))
+            yield Book(view, settings, day_of(self.business_date(settings, asked or self.today(settings))), self.folder)
 
     def report(self, name: str) -> Path:
         return self.folder / REPORTS_FOLDER / name
@@ -113,6 +114,12 @@ class Workspace:
         draft = path.with_name(f".{name}.{uuid4().hex}")
         draft.write_text(html, encoding="utf-8")
         return draft.replace(path)
+
+
+def _scorer(stored: str) -> "Scorer":
+    from lender_ops.scoring.challenger import Scorer
+
+    return Scorer.of(stored).ready()
 
 
 def _logged(view: View) -> Settings | None:

@@ -19,7 +19,6 @@ share_of_bads_by_horizon = 0.5
 [features]
 numeric = ["dti"]
 categorical = ["purpose"]
-[protected.sex]
 """
 LOTTERY = {
     "kind": "lottery",

@@ -14,7 +14,7 @@ from lender_ops.bundled import bundled
 from lender_ops.ledger import tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.verify import verify
-from tests.decisions.helpers import Bank
+from tests.decisions.helpers import SETTINGS, Bank
 from tests.helpers import held, rows
 
 LATER_REVISION = """
@@ -84,16 +84,18 @@ def test_only_its_owner_can_read_the_ledger(lender):
     assert (lender._workspace.folder / "ledger.db").stat().st_mode & 0o077 == 0
 
 
-def test_a_ledger_written_in_format_0001_opens_whole_and_can_then_decide(tmp_path, database_url):
-    first_only = shutil.copytree(
-        bundled("migrations"), tmp_path / "migrations", ignore=shutil.ignore_patterns("000[2-9]*")
+def written_in(format, tmp_path, database_url):
+    up_to_then = shutil.copytree(
+        bundled("migrations"),
+        tmp_path / "migrations",
+        ignore=lambda _, names: [n for n in names if "0" < n[:4] < ":" and n[:4] > format],
     )
     old = (
-        Ledger.on_server(database_url, first_only)
+        Ledger.on_server(database_url, up_to_then)
         if database_url
-        else Ledger.in_file(tmp_path / "ledger.db", first_only)
+        else Ledger.in_file(tmp_path / "ledger.db", up_to_then)
     )
-    text = Path(__file__).with_name("format_0001.json").read_text()
+    text = Path(__file__).with_name(f"format_{format}.json").read_text()
     stored = json.loads(text, object_hook=lambda value: bytes.fromhex(value["hex"]) if "hex" in value else value)
     with closing(old), old._engine.begin() as connection:
         connection.execute(tables.head.delete())
@@ -102,6 +104,25 @@ def test_a_ledger_written_in_format_0001_opens_whole_and_can_then_decide(tmp_pat
                 connection.execute(tables.metadata.tables[name].insert().values(row))
         if database_url:
             connection.exec_driver_sql("SELECT setval('batches_id_seq', max(id)) FROM batches")
+    return stored
+
+
+def test_a_ledger_written_in_format_0003_keeps_its_plans_and_answers(tmp_path, database_url):
+    stored = written_in("0003", tmp_path, database_url)
+    with Bank.at(tmp_path, database_url, SETTINGS + "[protected.sex]") as bank:
+        assert bank.verify().head == stored["head"][0]["hash"]
+        assert (bank.money(), bank.status()["spring"].fairness, bank.status().findings) == ((0, 5_000), None, ())
+        assert bank.ask("A1", features={"dti": 20.5, "sex": "f"}) == bank.audit("A1").answer
+        assert bank.ask("A3").route == "lottery"
+        bank.wait(70)
+        assert bank.ask("A4", score=700).policy_version == "2"
+        assert bank.audit("A4").request["score_version"] == "v2"
+        assert bank.nightly().fairness.status == "insufficient"
+        assert bank.verify().ok
+
+
+def test_a_ledger_written_in_format_0001_opens_whole_and_can_then_decide(tmp_path, database_url):
+    stored = written_in("0001", tmp_path, database_url)
     with Bank.at(tmp_path, database_url) as bank:
         assert bank.verify().head == stored["head"][0]["hash"]
         first = held(bank)["applications"]["A1"]

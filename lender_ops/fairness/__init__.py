@@ -1,0 +1,1 @@
+"""Disparities, proxies and the gate. No other package analyses protected attributes."""

@@ -1,0 +1,1 @@
+"""The feature catalog, the challenger model and its reasons."""

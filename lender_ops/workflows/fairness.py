@@ -1,0 +1,87 @@
+"""`fairness`, on demand and in the night."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from lender_ops.book.book import Book
+from lender_ops.decisions import tokens
+from lender_ops.decisions.standing import Standing
+from lender_ops.errors import Refused
+from lender_ops.fairness.alternatives import search
+from lender_ops.fairness.changes import Changes
+from lender_ops.fairness.findings import Review
+from lender_ops.fairness.people import People
+from lender_ops.fairness.review import NO_ATTRIBUTE, Reviewing, as_it_ran, for_reports
+from lender_ops.ledger import records, tables
+from lender_ops.monitors.periods import Reference, nightly_error_rate, reference_for
+from lender_ops.reporting.pages import fairness_report
+from lender_ops.results import Unknown
+from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.workflows.csv_files import check_destination, write_csv
+from lender_ops.workflows.models import named
+from lender_ops.workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Asked:
+    days: int | None
+    model: str | None
+    alternatives: bool
+    rows: Path | None
+    by: str | None
+    token: str | None
+    progress: Callable[[str], None] | None
+
+    def __post_init__(self) -> None:
+        if self.days is not None and self.days < 1:
+            raise Refused("--days must be at least 1.")
+        if self.rows:
+            check_destination(self.rows, rb'"application_id","[^"]*"(,"[^"]*")*,"protected"\r?\n')
+
+
+def run_fairness(workspace: Workspace, asked: Asked, when: date | None, position: int | None) -> Review:
+    workspace.settings()
+    with workspace.ledger.read() as view:
+        reader = asked.rows and tokens.actor(Standing.of(view), asked.by, asked.token, "see protected data")
+    with workspace.book(when, position) as book:
+        people = People(book)
+        found = on_one_thread(_review, people, asked)
+    if asked.rows and reader:
+        rows = people.rows()
+        with workspace.ledger.write("disclosure", workspace.now()) as batch:
+            batch.record(tables.disclosures, at=workspace.at(), applications=len(rows), by=reader)
+        found = replace(found, rows=write_csv(rows.append_column("protected", [["yes"] * len(rows)]), asked.rows))
+    page = fairness_report(for_reports(found, people.settings), book.settings)
+    name = f"fairness-{'' if found.model is None else f'{found.model}-'}{found.date}.html"
+    return replace(found, report=str(workspace.publish(name, page)))
+
+
+def _review(people: People, asked: Asked) -> Review:
+    book, window = people.book, people.window(asked.days)
+    policy = as_it_ran(people)
+    if asked.model is not None:
+        changes = Changes(book, window)
+        policy, window = changes.by_challenger(named(book.view, asked.model)), changes.window
+    found = Reviewing(people, policy, window, people.settings.error_rate).review(
+        reference_for(book, records.frozen_reference(book.view))
+    )
+    if not book.settings.protected:
+        return replace(found, checks=(NO_ATTRIBUTE,))
+    return (
+        replace(found, alternatives=search(people, window, asked.progress or (lambda _: None)))
+        if asked.alternatives
+        else found
+    )
+
+
+def tonight(book: Book, people: People, reference: Reference | Unknown) -> Review:
+    """On the rolling window, at the night's error rate. It is stored, so it holds no small cell."""
+    reviewing = Reviewing(
+        people, as_it_ran(people), people.window(people.settings.window_days), nightly_error_rate(book)
+    )
+    found = for_reports(on_one_thread(reviewing.review, reference), people.settings)
+    return replace(
+        found, stages=tuple(gap for gap in found.stages if gap.is_judged and gap.status in ("fail", "watch"))
+    )
