@@ -63,7 +63,7 @@ def commands(rows, extra):
         (folder / "plan.toml").write_text('kind = "policy"\nname = "p"\ncutoff = 660\nmodel = "challenger-1"')
         del table, noise, world
         for command in (
-            "import book.parquet", "fairness", "model train", "model score book.parquet --out scores.csv", 
+            "import book.parquet", "fairness", "model train", "model score book.parquet --out scores.csv",
             "model export", "plan plan.toml", "nightly --date 2026-12-31", "fairness --alternatives",
         ):  # fmt: skip
             began = time.perf_counter()

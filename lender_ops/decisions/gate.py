@@ -40,7 +40,8 @@ def blockers(gate: Gate, standing: Standing, plan: Plan, now: int) -> list[str]:
     return [
         f"{name_of(check)} is {check.status}. {check.message}"
         for check in gate.checks
-        if check.status in BLOCKING and not ((found := waiver_for(name_of(check), standing, plan)) and found.until >= today)
+        if check.status in BLOCKING
+        and not ((found := waiver_for(name_of(check), standing, plan)) and found.until >= today)
     ]
 
 

@@ -29,7 +29,7 @@ _ADVICE = {
     "search for alternatives.",
     "insufficient": " The data cannot tell which side of it the ratio is on.",
     "watch": " It is below parity, and may be below the threshold.",
-    "pass": " No group is lower.",
+    "pass": " It is the lowest of any group.",
 }
 
 

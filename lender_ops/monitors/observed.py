@@ -14,7 +14,7 @@ from lender_ops.monitors.wording import cannot_judge, percent
 from lender_ops.results import Check
 from lender_ops.stats.shares import Share
 
-_WOULD_HAVE = r'"would_have":\{"decision":"(?P<decision>\w+)","route":"(?P<route>\w+)".*"rules":\[(?P<rules>.*)\]\}'
+_WOULD_HAVE = r'"would_have":\{"decision":"(?P<decision>\w+)","route":"(?P<route>\w+)".*"rules":\[(?P<rules>.*)\]'
 _LISTED, _RECENT_DAYS = 1_000, 28
 _MOST_DIFFERING = 0.02
 

@@ -49,11 +49,16 @@ def in_pieces(work: Callable[[Floats], Floats], columns: Floats) -> Floats:
 
 
 class Rehearsed:
-    """A blend that has not seen the test loans, so that its figures on them are honest."""
+    """A blend that has not seen the test loans, so that its figures on them are honest.
 
-    def __init__(self, encoding: Encoding, loans: Loans, parts: Parts) -> None:
+    Members count a bought loan once, since a few heavy ones would bend their curves and so their reasons. The blend's
+    weights, its level and its test use the loans' full weights, and so speak for all whom a draw could reach.
+    """
+
+    def __init__(self, encoding: Encoding, loans: Loans, counts: Floats, parts: Parts) -> None:
         self._encoding, self.loans, self._parts = encoding, loans, parts
-        fit, later = (loans.only(parts.part == each) for each in (FIT, BLEND))
+        self._counted = Loans(loans.columns, loans.bad, counts / counts.mean())
+        fit, later = (self._counted.only(parts.part == each) for each in (FIT, BLEND))
         found, self._tuning = tuned_members(Encoder(encoding), fit, later)
         self.of_members = _of_members(encoding, found, loans)
         self.engine = Engine(self._blend(found, self.of_members, parts.part == BLEND, parts.part == BLEND))
@@ -67,7 +72,7 @@ class Rehearsed:
 
     def final(self) -> Blend:
         """Members are fitted again on every loan. Weights come from all that they had not seen at first."""
-        found, unseen = members(Encoder(self._encoding), self.loans, self._tuning), self._parts.part != FIT
+        found, unseen = members(Encoder(self._encoding), self._counted, self._tuning), self._parts.part != FIT
         level_of = unseen if self._parts.is_by_date else np.ones_like(unseen)
         return self._blend(found, _of_members(self._encoding, found, self.loans), unseen, level_of)
 

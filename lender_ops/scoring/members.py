@@ -13,9 +13,11 @@ from lender_ops.scoring.trees import MOST_SPLITS, Forest, Tree
 from lender_ops.stats import Floats, Mask
 
 _PENALTIES = (512.0, 128.0, 32.0, 8.0)
-_ON_A_LINE = 0.04
-"""The share of the penalty that a straight line pays. More would flatten the tails, where declines are."""
-_UNITS, _NETWORK_PENALTY, _STEPS = 6, 8.0, 120
+_CLEAR_GAIN = 1.5
+"""In log-likelihood. A lighter penalty must earn it."""
+_OF_A_LINE, _OF_A_FLAG = 2.0, 24.0
+"""A heavier penalty on lines would flatten the tails, where the declines are."""
+_UNITS, _NETWORK_PENALTY, _STEPS = 6, 320.0, 120
 _MOST_TREES, _PATIENCE, _BACKGROUND_ROWS = 400, 40, 4_000
 _BOOSTING = {
     "objective": "binary",
@@ -53,7 +55,8 @@ def tuned_members(encoder: Encoder, loans: Loans, later: Loans) -> tuple[Members
     smooth = _Smooth(encoder, loans)
     ramps = encoder.ramps(later.columns) - smooth.centre
     fits = {penalty: smooth.logistic(penalty) for penalty in _PENALTIES}
-    penalty = min(fits, key=lambda each: _deviance(ramps @ fits[each][1:] + fits[each][0], later))
+    deviances = {penalty: _deviance(ramps @ fit[1:] + fit[0], later) for penalty, fit in fits.items()}
+    penalty = max(each for each in fits if deviances[each] <= min(deviances.values()) + _CLEAR_GAIN)
     trees = _boosted(encoder, loans, _MOST_TREES, later)
     return smooth.members(fits[penalty], penalty, trees), Tuning(penalty, len(trees))
 
@@ -83,13 +86,14 @@ class _Smooth:
         ramps -= self.centre
         self._ramps, self._directions = ramps.astype(np.float32), encoder.directions[encoder.ramp_column]
         self._lines = _straight_lines(encoder, self.centre)
+        self._is_curve = self._lines.any(axis=0)
         self._start = np.zeros(1 + len(self.centre))
         self._start[0] = special.logit(np.average(loans.bad, weights=loans.weight))
 
     def logistic(self, penalty: float, *, monotone: bool = True) -> Floats:
         def cost(weights: Floats) -> tuple[float, Floats]:
             deviance, errors = self._errors(self._ramps @ weights[1:].astype(np.float32) + weights[0])
-            pull = penalty * self._bends(weights[1:])
+            pull = self._pull(weights[1:], penalty)
             return deviance + float(pull @ weights[1:]) / 2, np.append(errors.sum(), errors @ self._ramps + pull)
 
         self._start = self._least(cost, self._start, self._directions * monotone)
@@ -99,14 +103,13 @@ class _Smooth:
         """An input with a direction takes only the direct path, so that the whole blend keeps to it."""
         width, output = len(self.centre), np.resize([1.0, -1.0], _UNITS)
         free = np.vstack([np.ones(width), np.tile(self._directions == 0, (_UNITS, 1))])
-        ridge = penalty * np.append(1, np.full(_UNITS, _NETWORK_PENALTY))[:, None]
 
         def cost(flat: Floats) -> tuple[float, Floats]:
             weights = flat[1:].reshape(-1, width) * free
             sums = self._ramps @ weights.T.astype(np.float32)
             deviance, errors = self._errors(flat[0] + sums[:, 0] + sums[:, 1:] ** 2 @ output)
             sums[:, 0], sums[:, 1:] = 1, 2 * output * sums[:, 1:]
-            pull = ridge * np.vstack([self._bends(weights[0]), weights[1:]])
+            pull = np.vstack([self._pull(weights[0], penalty), _NETWORK_PENALTY * weights[1:]])
             slopes = ((sums * errors[:, None]).T @ self._ramps + pull) * free
             return deviance + (pull * weights).sum() / 2, np.append(errors.sum(), slopes)
 
@@ -123,9 +126,12 @@ class _Smooth:
         network = self._network(logistic, penalty)
         return Members(centre=self.centre.tolist(), logistic=logistic[1:].tolist(), trees=trees, network=network)
 
-    def _bends(self, weights: Floats) -> Floats:
-        """The weights, less most of each number's straight line."""
-        return np.asarray(weights - (1 - _ON_A_LINE) * (self._lines @ weights) @ self._lines)
+    def _pull(self, weights: Floats, penalty: float) -> Floats:
+        """The ridge's gradient. A number's bends pay `penalty`, and its straight line and any flag pay their own."""
+        along = (self._lines @ weights) @ self._lines
+        return np.asarray(
+            np.where(self._is_curve, penalty * (weights - along) + _OF_A_LINE * along, _OF_A_FLAG * weights)
+        )
 
     def _errors(self, log_odds: Floats) -> tuple[float, Any]:
         errors = self._loans.weight * (special.expit(log_odds) - self._loans.bad)

@@ -43,9 +43,8 @@ class Training:
         directions = catalog.directions(settings, [*table.column_names, *summaries])
         encoding, rows = learned_encoding(table, histories, directions, banned), self.sample.rows
         weight = self.sample.weight[rows] / self.sample.weight[rows].mean()
-        return Rehearsed(
-            encoding, Loans(Encoder(encoding).of_table(table).columns, self.sample.bad[rows], weight), self.parts
-        )
+        loans = Loans(Encoder(encoding).of_table(table).columns, self.sample.bad[rows], weight)
+        return Rehearsed(encoding, loans, self.sample.weight[rows] / self.examples.weight[rows], self.parts)
 
     @cached_property
     def rehearsed(self) -> Rehearsed:

@@ -1,7 +1,7 @@
 """The simulated lenders that drills run on. Each goes through a throwaway ledger and the night's own monitors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import date, timedelta
@@ -13,11 +13,12 @@ from lender_ops.book.book import Book
 from lender_ops.decisions import draw
 from lender_ops.decisions.plans import LendingFile, read_plan
 from lender_ops.errors import Refused
-from lender_ops.experiments.programme import month_ends
+from lender_ops.experiments.programme import month_ends, noon
 from lender_ops.fairness.people import People
 from lender_ops.ledger.view import RememberingView
 from lender_ops.moments import date_of, day_of, end_of, moment
 from lender_ops.monitors.periods import reference_for
+from lender_ops.monitors.reasons import reason_mix
 from lender_ops.results import Check
 from lender_ops.settings import Features, Protected
 from lender_ops.shadow import exports
@@ -36,9 +37,8 @@ Looking = Generator[tuple[int, Sequence[Check]], None, None]
 _REFERENCE_DAYS, _QUIET_DAYS = 182, 63
 _NIGHTS, _MONTHS, _WEEKS = (1, 2, 3, 4, 7, 14, 28, 45, 60), (1, 2, 3, 4, 6, 9), (1, 2, 3, 4, 6, 8, 12)
 _MOST_APPLICATIONS, _MOST_LOAN_MONTHS = 200_000, 1_500_000
+_MOST_DECLINES = 2_000
 _LOTTERY_CHANCE, _EXPANSION_SHARE = 0.25, 0.5
-_SETTLING_DAYS = 14
-"""The mix of reasons needs earlier declines to compare with."""
 _ONSET = day_of(date(2025, 3, 31))
 
 
@@ -66,9 +66,13 @@ def ground_for(name: Ground, book: Book, scenario: Scenario) -> Drillable | str:
     try:
         if name in ("applications", "outcomes"):
             return _History(book, scenario, has_outcomes=name == "outcomes")
-        if name == "fairness":
-            return _Groups(book, scenario)
-        return _Lottery(book, scenario) if name == "lottery" else _Expansion(book, scenario)
+        grounds: dict[str, Callable[[Book, Scenario], Drillable]] = {
+            "fairness": _Groups,
+            "reasons": _Declines,
+            "lottery": _Lottery,
+            "expansion": _Expansion,
+        }
+        return grounds[name](book, scenario)
     except Refused as error:
         return f"No {name} can be drilled. {error}"
 
@@ -142,6 +146,39 @@ class _Groups(_History):
         return tonight(book, People(book), reference_for(book, None)).checks
 
 
+class _Declines(Drillable):
+    """Four weeks of declines with a steady mix of reasons, and then the fault."""
+
+    def __init__(self, book: Book, scenario: Scenario) -> None:
+        score, declined = book.score, book.applications.safety[book.applications.below_cutoff]
+        if score is None or not len(declined):
+            raise Refused("The book needs a cutoff, and applicants below it.")
+        self._settings, mark = book.settings.with_only(Features(), score=score), score.written(declined[0])
+        self._request = {
+            "amount": 1_000,
+            "score": mark if score.grades else float(mark),
+            "checks": dict.fromkeys(score.required_checks, True),
+        }
+        self._a_week = min(7 * scenario.applications_a_day * len(declined) / len(book.applications), _MOST_DECLINES)
+
+    def looks(self, fault: str, size: float, seed: int) -> Looking:
+        clock, draws = Clock(moment(noon(_ONSET, self._settings.timezone))), noise(seed, "reasons")
+        with throwaway(self._settings, clock) as lender:
+            for week in range(-3, 5):
+                clock.now = moment(noon(_ONSET + 7 * week, self._settings.timezone))
+                usual = draws.choice(list("AAABBCD"), draws.poisson(self._a_week) + 1)
+                reasons = np.where(draws.random(len(usual)) < size * (week > 0), "new", usual).tolist()
+                lender.decide_all(
+                    [
+                        self._request | {"application_id": f"{week}-{n}", "reasons": [each]}
+                        for n, each in enumerate(reasons)
+                    ]
+                )
+                if week > 0:
+                    with lender.workspace.book(date_of(_ONSET + 7 * week)) as book:
+                        yield 7 * week, [mix.check] if (mix := reason_mix(book)) else []
+
+
 def _plan_for(book: Book, days: float, **terms: object) -> LendingFile:
     """For the quarter of the declines that is nearest the cutoff, with a cap that never binds."""
     applications, starts = book.applications, date_of(book.day)
@@ -179,8 +216,6 @@ class _Lottery(Drillable):
                 elif fault == "steering" and amounts[place] >= amounts.median():
                     names = (f"{request['applicant_id']}-{attempt}" for attempt in count())
                     request["applicant_id"] = next(name for name in names if draw.draw(key, name) < _LOTTERY_CHANCE)
-                elif fault == "odd-reason" and world.day[place] > onset + _SETTLING_DAYS:
-                    request["reasons"] = ["A reason never sent before"]
                 elif fault == "vetoes":
                     driven.instead[place] = {"decision": "declined"}
                 elif fault == "overbooking":

@@ -20,6 +20,7 @@ share_of_bads_by_horizon = 0.5
 numeric = ["dti"]
 categorical = ["purpose"]
 """
+WITH_SEX = SETTINGS + "[protected.sex]"
 LOTTERY = {
     "kind": "lottery",
     "name": "spring",

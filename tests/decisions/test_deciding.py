@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from lender_ops import Conflict, Refused
 from lender_ops.ledger import tables
-from tests.decisions.helpers import PASSED, SETTINGS, Bank, request
+from tests.decisions.helpers import PASSED, SETTINGS, WITH_SEX, Bank, request
 from tests.helpers import book_at, check, held, rows, tamper
 
 
@@ -76,6 +76,7 @@ def test_an_imported_decision_is_not_made_again_unless_its_import_is_undone(any_
 
 def test_the_log_holds_all_that_went_into_a_decision(any_bank):
     any_bank.start(probability=0.001, score_version="v3")
+    (any_bank.folder / "lender-ops.toml").write_text(WITH_SEX)
     features = {"DTI": 21.5, "purpose": "car", "undeclared": 3, "sex": "f"}
     any_bank.ask("A", features=features, reasons=["Too many inquiries"], score_version="v3", pd=0.2)
     found = any_bank.audit("A")
@@ -213,7 +214,7 @@ def test_posted_facts_equal_imported_ones(tmp_path):
     stated |= {"decision": "Approved", "knockout": "no", "override": 1, "override_by": "desk", "override_reason": "why"}
     stated |= {"booked_at": "2026-03-02", "principal": 10, "term_months": 12, "rate": 0.1, "counteroffer_amount": 9}
     stated |= {"as_of": "2026-04-30", "status": "open", "days_past_due": 3, "bad": 0, "servicing_policy": "v1"}
-    with Bank.at(tmp_path / "posted") as posted, Bank.at(tmp_path / "imported") as imported:
+    with Bank.at(tmp_path / "posted", "", WITH_SEX) as posted, Bank.at(tmp_path / "imported", "", WITH_SEX) as imported:
         posted.post(stated)
         imported.import_data(rows(f"{','.join(stated)}\n{','.join(map(str, stated.values()))}"))
         assert held(posted) == held(imported)

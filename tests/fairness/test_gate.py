@@ -4,7 +4,7 @@ import pytest
 
 from lender_ops import Conflict, Refused
 from lender_ops.errors import Forbidden
-from tests.decisions.helpers import SETTINGS, Bank
+from tests.decisions.helpers import SETTINGS, WITH_SEX, Bank
 from tests.fairness import worlds
 from tests.fairness.worlds import status_of
 
@@ -108,7 +108,7 @@ def test_a_new_score_is_judged_on_its_own_loans_against_the_one_in_force(bank_in
 
 
 def test_a_declared_attribute_with_no_data_blocks_and_none_is_an_open_finding(tmp_path):
-    with Bank.at(tmp_path / "a", settings=SETTINGS + "[protected.sex]") as bank:
+    with Bank.at(tmp_path / "a", settings=WITH_SEX) as bank:
         with pytest.raises(Conflict, match="insufficient"):
             bank.start(probability=0.1)
         (bank.folder / "lender-ops.toml").write_text(SETTINGS)
@@ -138,7 +138,7 @@ def test_a_waived_failure_stays_on_watch_in_the_night(bank_in):
     ],
 )
 def test_a_waiver_needs_a_check_a_reason_and_an_expiry(tmp_path, database_url, changes, words):
-    with Bank.at(tmp_path, database_url, SETTINGS + "[protected.sex]") as bank:
+    with Bank.at(tmp_path, database_url, WITH_SEX) as bank:
         sound = {"check": "fairness:sex", "until": "2027-02-01", "reason": "No data yet"}
         with pytest.raises(Refused, match=words):
             bank.waive(**sound | changes, by="counsel")

@@ -14,7 +14,7 @@ from lender_ops.bundled import bundled
 from lender_ops.ledger import tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.verify import verify
-from tests.decisions.helpers import SETTINGS, Bank
+from tests.decisions.helpers import WITH_SEX, Bank
 from tests.helpers import held, rows
 
 LATER_REVISION = """
@@ -109,7 +109,7 @@ def written_in(format, tmp_path, database_url):
 
 def test_a_ledger_written_in_format_0003_keeps_its_plans_and_answers(tmp_path, database_url):
     stored = written_in("0003", tmp_path, database_url)
-    with Bank.at(tmp_path, database_url, SETTINGS + "[protected.sex]") as bank:
+    with Bank.at(tmp_path, database_url, WITH_SEX) as bank:
         assert bank.verify().head == stored["head"][0]["hash"]
         assert (bank.money(), bank.status()["spring"].fairness, bank.status().findings) == ((0, 5_000), None, ())
         assert bank.ask("A1", features={"dti": 20.5, "sex": "f"}) == bank.audit("A1").answer

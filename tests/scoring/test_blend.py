@@ -24,7 +24,7 @@ def fitted(rows, directions):
     table = pa.table({"a": a, "b": b, "c": pa.array(c, mask=rng.random(rows) < 0.1), "kind": kind})
     encoding = learned_encoding(table, {}, directions)
     loans = Loans(Encoder(encoding).of_table(table).columns, bad, rng.choice([0.5, 1.5], rows))
-    return Engine(Rehearsed(encoding, loans, parts_of(np.full(rows, np.nan), bad)).final()), loans
+    return Engine(Rehearsed(encoding, loans, loans.weight, parts_of(np.full(rows, np.nan), bad)).final()), loans
 
 
 def test_contributions_are_the_shapley_values_of_the_whole_blend():

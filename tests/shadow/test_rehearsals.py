@@ -108,7 +108,8 @@ def test_every_gate_of_a_night_has_a_drill(booked):
     "drills",
     [
         ["applications"],
-        ["lottery", "expansion"],
+        ["lottery", "expansion", "reasons"],
+        ["fairness"],
         ["riskier", "downturn", "blind-score"],
         ["servicer-stops", "loans-vanish"],
     ],

@@ -26,8 +26,10 @@ def test_the_demo_finds_what_it_planted_and_never_touches_a_real_ledger(tmp_path
     assert (code, demo["verified"]) == (0, True)
     assert "overwrote 500 scores" in demo["undone"]
     assert demo["evidence"]["declined"]["support"] == "unidentified"
-    assert {"income", "dti", "vintages"} <= {check["subject"] for check in demo["found"] if check["status"] == "fail"}
-    assert all(plan["booked"] > 0 for plan in demo["status"]["plans"][1:])
+    assert {"income", "dti", "vintages", "sex: widening"} <= {
+        check["subject"] for check in demo["found"] if check["status"] == "fail"
+    }
+    assert all(plan["booked"] > 0 for plan in demo["status"]["plans"][1:3])
     assert "ready for the next step" in Path(demo["memo"]).read_text("utf-8")
     assert demo["replay"]["whole"]["estimate"]["support"] == "randomized"
     assert [alert["kind"] for alert in demo["status"]["alerts"]] == ["larger_booking"]
@@ -48,6 +50,7 @@ def test_a_planted_change_leaves_the_rest_of_the_world_as_it_was():
     scenario = Scenario.shipped("consumer")
     changed, calm = (simulate(s, date(2027, 1, 1), 3) for s in (scenario, scenario.model_copy(update={"changes": ()})))
     untouched = (calm.recorded["segment"] != "broker") | (calm.day < calm.last_day - 270)
+    untouched &= (calm.recorded["sex"] == "male") | (calm.day < calm.last_day - 30)
     assert changed.recorded[untouched].equals(calm.recorded[untouched])
     assert np.array_equal(changed.key.bad_after_days[untouched], calm.key.bad_after_days[untouched])
     assert (changed.key.bad_after_days[~untouched] < 365).mean() > 2 * (
