@@ -47,3 +47,4 @@ bench: install
 	$(BIN)/python -m benchmarks.fairness
 	$(BIN)/python -m benchmarks.challenger
 	$(BIN)/python -m benchmarks.scoring_speed
+	$(BIN)/python -m benchmarks.servicing

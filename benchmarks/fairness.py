@@ -69,7 +69,12 @@ def main():
         show(on_arrays, options.worlds, kind, risk_gap=0.5, unobserved_gap=gap)
     for kind in worlds.KINDS:
         show(through_a_ledger, options.ledgers, kind, **{"risk_gap": 0.5} if kind == "blind" else {})
-    for case in ({"ratio": 0.75}, {"ratio": 0.82, "neighbourhood": 0.2}, {"ratio": 1}):
+    for case in (
+        {"ratio": 0.75},
+        {"ratio": 0.82, "neighbourhood": 0.2},
+        {"ratio": 0.68, "neighbourhood": -0.35},
+        {"ratio": 1},
+    ):
         statuses, figures = zip(*runs(estimated, options.ledgers // 5, "", **case), strict=True)
         means = {name: round(float(np.mean([each[name] for each in figures])), 3) for name in figures[0]}
         print("BISG", case, dict(Counter(statuses)), means, flush=True)

@@ -177,6 +177,31 @@ class Entry(Document):
         return self
 
 
+class ServicingPolicy(Document):
+    """One version of a collections policy. Its name is the version, so what it says never changes."""
+
+    vendor: Sentence | None = None
+    contact: Sentence | None = None
+    hardship: Sentence | None = None
+    reageing: Sentence | None = None
+    approved: Sentence | None = None
+
+
+class Servicing(Document):
+    policies: dict[str, ServicingPolicy] = Field(default_factory=dict)
+    reference: Label | None = None
+    material_mix: float = Field(default=0.25, gt=0, le=1)
+    material_gini_loss: float = Field(default=0.005, gt=0, lt=1)
+    material_shift: float = Field(default=0.05, gt=0)
+    must_see_points: float = Field(default=5, gt=0, le=100)
+    must_see_share: float = Field(default=0.2, gt=0)
+    error_rate: float = Field(default=0.05, ge=0.0001, le=0.25)
+
+    def must_see(self, bad_rate: float) -> float:
+        """The shift in this bad rate that a test must be able to see, before it may say that there is none."""
+        return min(self.must_see_points / 100, self.must_see_share * bad_rate)
+
+
 class Monitoring(Document):
     reference: tuple[date, date] | None = None
     false_alarm_nights_per_year: float = Field(default=1.0, gt=0, le=36)
@@ -206,6 +231,7 @@ class Settings(Document):
     protected: dict[str, Protected] = Field(default_factory=dict)
     monitoring: Monitoring = Monitoring()
     fairness: Fairness = Fairness()
+    servicing: Servicing = Servicing()
     catalog: dict[str, Entry] = Field(default_factory=dict)
     histories: dict[str, Annotated[tuple[Label, ...], Field(min_length=3)]] | None = None
     """Each lists numeric features that are one quantity's periods, oldest first. By default, training finds them."""

@@ -11,12 +11,13 @@ import pyarrow as pa
 from lender_ops.book import history
 from lender_ops.book.applications import Applications, read_applications
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import floats, places
+from lender_ops.book.columns import floats, least, only, places
 from lender_ops.book.cutoffs import Cutoffs
 from lender_ops.book.lives import Lives, in_finished_vintages, lives_of
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.regime import Regime
 from lender_ops.book.scale import Bands, cutoff
+from lender_ops.book.spells import Spells
 from lender_ops.decisions.standing import Standing
 from lender_ops.ledger import imports, log, merging, records
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, PERFORMANCE, SERVICING
@@ -119,7 +120,16 @@ class Book:
 
     @cached_property
     def regime(self) -> Regime:
-        return Regime.of(self.applications, self.view.facts(SERVICING, ["servicing_policy"]), self.day)
+        return Regime.of(self.applications, self.spells, self.settings.servicing.material_mix)
+
+    @cached_property
+    def spells(self) -> Spells:
+        rows, fell_behind_on = self.history, np.full(len(self.applications), np.nan)
+        fell_behind_on[self.loans] = least(
+            rows.loan, only(rows.days_past_due > 0, rows.day - rows.days_past_due), len(self.start)
+        )
+        stated, logged = self.view.facts(SERVICING, SERVICING.fields), log.assignments(self.view, before=self.ends_at)
+        return Spells(stated, logged, self.applications.ids, self.day, fell_behind_on)
 
     @cached_property
     def passed_over(self) -> Mask:

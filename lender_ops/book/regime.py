@@ -3,32 +3,34 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from lender_ops.book.applications import Applications, in_force, is_another
 from lender_ops.book.calendar import month_of
-from lender_ops.book.columns import floats, last_day, places
+from lender_ops.book.columns import last_day
+from lender_ops.book.spells import Spells
 from lender_ops.stats import Floats, Mask
 
 _LATEST_LOANS = 30
-_MOST_UNDER_ANOTHER = 0.1
+_MOST_UNDER_ANOTHER, _MOST_ACCOUNTS, _WHOLLY_OTHER = 0.1, 0.75, 0.85
+_MOST_POLICIES = 500
 
 
 @dataclass(frozen=True)
 class Regime:
     pricing_version: str | None
     servicing_policy: str | None
+    """None while no one policy has most accounts, as in a split."""
     under_another: dict[str, Mask]
     """For each of the three, the applications that came under an earlier one."""
 
     @classmethod
-    def of(cls, applications: Applications, spells: pa.Table, day: int) -> "Regime":
+    def of(cls, applications: Applications, spells: Spells, material_mix: float) -> "Regime":
         pricing = in_force(applications.pricing_version, applications.day)
         month = np.nan_to_num(month_of(applications.day), nan=-1)
         priced_otherwise = is_another(applications.pricing_version, pricing)
         if priced_otherwise.any():
             priced_otherwise = month <= _last_mostly_other(month, priced_otherwise)
-        servicing, serviced_otherwise = _servicing(applications, spells, day, month)
+        servicing, serviced_otherwise = _servicing(spells, month, material_mix)
         others = {
             "score model": is_another(applications.score_version, applications.version_in_force),
             "pricing": priced_otherwise,
@@ -42,19 +44,21 @@ class Regime:
         return tuple(name for name, other in self.under_another.items() if np.count_nonzero(other & loans) > most)
 
 
-def _servicing(applications: Applications, spells: pa.Table, day: int, month: Floats) -> tuple[str | None, Mask]:
-    owner, since = places(spells["application_id"], applications.ids), floats(spells["servicing_from"])
-    stated = np.flatnonzero((owner >= 0) & ~(since > day) & spells["servicing_policy"].is_valid().to_numpy())
-    if not len(stated):
-        return None, np.zeros(len(applications), bool)
-    stated = stated[np.lexsort((np.nan_to_num(since[stated], nan=-np.inf), owner[stated]))]
-    encoded = spells["servicing_policy"].take(stated).combine_chunks().dictionary_encode()
-    policy = encoded.indices.to_numpy().astype(np.int64)
-    loans, first = np.unique(owner[stated], return_index=True)
-    latest = policy[np.append(first[1:], len(policy)) - 1]
-    newest = np.sort(month[loans])[-min(_LATEST_LOANS, len(loans))]
-    now = int(np.bincount(latest[month[loans] >= newest]).argmax())
-    return encoded.dictionary[now].as_py(), month <= _last_mostly_other(month[loans], policy[first] != now)
+def _servicing(spells: Spells, month: Floats, material: float) -> tuple[str | None, Mask]:
+    """The mix in force is the newest loans' now. A month is under another if its loans began with another mix."""
+    rows, policies = spells.rows, min(len(spells.names), _MOST_POLICIES)
+    if not len(rows.owner):
+        return None, np.zeros(len(month), bool)
+    loans, first = np.unique(rows.owner, return_index=True)
+    policy, latest = np.minimum(rows.policy, policies - 1), np.append(first[1:], len(rows.owner)) - 1
+    newest = month[loans] >= np.sort(month[loans])[-min(max(_LATEST_LOANS, len(loans) // 20), len(loans))]
+    now = np.bincount(policy[latest[newest]], minlength=policies) / newest.sum()
+    months, vintage = np.unique(month[loans], return_inverse=True)
+    counts = np.bincount(vintage * policies + policy[first], minlength=len(months) * policies).reshape(-1, policies)
+    apart = np.abs(counts / counts.sum(axis=1, keepdims=True) - now).sum(axis=1) / 2
+    noise = np.sqrt(1 / counts.sum(axis=1) + 1 / newest.sum())
+    is_other = apart > np.minimum(material + noise, _WHOLLY_OTHER)
+    return spells.names[int(now.argmax())] if now.max() >= _MOST_ACCOUNTS else None, month <= last_day(months[is_other])
 
 
 def _last_mostly_other(month: Floats, is_other: Mask) -> float:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli import deciding, models, plans, shadow
+from lender_ops.cli import deciding, models, plans, servicing, shadow
 from lender_ops.cli.shell import Date, Encoding, Globals, Json, MapFile, Position, Sheet, opened, running
 from lender_ops.errors import Refused
 
@@ -138,6 +138,7 @@ def verify(context: typer.Context, as_json: Json = False) -> None:
 app.add_typer(deciding.app)
 app.add_typer(plans.app)
 app.add_typer(models.app)
+app.add_typer(servicing.app)
 app.add_typer(shadow.app)
 
 

@@ -16,7 +16,7 @@ _SHOWN = 12
 
 class ModelsOutput(Terminal):
     def fairness(self, found: "Review", settings: "Fairness") -> None:
-        from lender_ops.fairness.review import for_reports
+        from lender_ops.fairness.suppression import for_reports
 
         self._begin(found)
         shown, subject = for_reports(found, settings), f" under {found.model}" * bool(found.model)

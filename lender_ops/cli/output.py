@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from lender_ops.cli.evidence_output import EvidenceOutput
 from lender_ops.cli.models_output import ModelsOutput
 from lender_ops.cli.plans_output import PlansOutput
+from lender_ops.cli.servicing_output import ServicingOutput
 from lender_ops.cli.shadow_output import ShadowOutput
 from lender_ops.cli.terminal import COLOURS, some
 from lender_ops.results import GRAVEST_FIRST, Check, Unknown, by_gravity
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.starting import Started
 
 
-class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput):
+class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")

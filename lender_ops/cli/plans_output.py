@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from lender_ops.cli.expansion_output import ExpansionOutput
 from lender_ops.decisions.gate import Gate
 from lender_ops.decisions.waivers import name_of
-from lender_ops.experiments.brief import Brief, Forecast, Swap
+from lender_ops.experiments.brief import Brief, Forecast, SplitForecast, Swap
 from lender_ops.results import Unknown
 
 if TYPE_CHECKING:
@@ -22,7 +22,10 @@ _SHOWN_DIFFERENCES = 20
 class PlansOutput(ExpansionOutput):
     def brief(self, brief: Brief) -> None:
         self._begin(brief)
-        self._say(f"{brief.name}: {'an' if brief.kind == 'expansion' else 'a'} {brief.kind} for scores {brief.band}")
+        what = {"expansion": "an expansion for scores", "servicing": "a split of"}.get(
+            brief.kind, f"a {brief.kind} for scores"
+        )
+        self._say(f"{brief.name}: {what} {brief.band}")
         if isinstance(found := brief.forecast, Unknown):
             self._say(f"No forecast: {found.reason}.")
         elif isinstance(found, Swap):
@@ -30,6 +33,11 @@ class PlansOutput(ExpansionOutput):
                 f"Of {found.applicants:,} applicants in {found.days} days, it would approve "
                 f"{found.approval_rate_after:.1%}: {found.newly_approved:,} newly approved and "
                 f"{found.newly_declined:,} newly declined."
+            )
+        elif isinstance(found, SplitForecast):
+            self._say(
+                f"About {found.accounts:,.0f} accounts would show a shift of {100 * found.smallest_shift:.1f} points "
+                f"in their bad rate of {found.bad_rate:.1%}."
             )
         elif isinstance(found, Forecast):
             self._forecast(found, brief.currency)

@@ -104,6 +104,24 @@ def what_if(
         output.what_if(lender.shadow.what_if(_settings(do), date, **asked, **sweep))
 
 
+@shadow_app.command()
+def servicing(
+    context: typer.Context,
+    scenario: Scenario = None,
+    loans: Annotated[int, Option(help="How many to train on.")] = 50_000,
+    seeds: Seeds = 10,
+    seed: Seed = 0,
+    workers: Workers = None,
+    dask: Dask = None,
+    date: Date = None,
+    as_json: Json = False,
+) -> None:
+    """Train models under one collections policy, and judge them under another."""
+    with opened(context, as_json) as (lender, output):
+        sweep: dict[str, Any] = {"seeds": seeds, "seed": seed, "workers": workers, "dask": dask}
+        output.grids(lender.shadow.servicing(date, scenario=scenario, loans=loans, progress=output.progress, **sweep))
+
+
 @app.command()
 def dry_run(
     context: typer.Context,

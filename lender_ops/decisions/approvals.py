@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from lender_ops.decisions.keys import Keys
-from lender_ops.decisions.plans import Clearance, LendingFile, Plan, Terms, band_of
+from lender_ops.decisions.plans import Clearance, LendingFile, Plan, PolicyFile, SplitFile, Terms, band_of
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.errors import Conflict, Refused
@@ -40,6 +40,9 @@ def approvable(standing: Standing, name: str, by: str, now: int) -> Plan:
             f"Since {plan.name} was proposed, these have changed: {', '.join(changed)}. "
             "Propose it again under a new name, so that it is priced on today's terms."
         )
+    for split in standing.splits if isinstance(plan.terms.file, SplitFile) else ():
+        if max(plan.terms.starts_at, split.terms.starts_at, now) < min(plan.terms.ends_at, split.over_at):
+            raise Conflict(f"{split.name} assigns accounts on some of the same dates. Stop it first.")
     for other in overlapping(standing, plan.terms, now):
         raise Conflict(f"{other} draws from some of the same scores on some of the same dates. Stop it first.")
     return plan
@@ -49,7 +52,7 @@ def approve(
     standing: Standing, keys: Keys, name: str, by: str, legal_reference: str | None, clearance: Clearance, now: int
 ) -> Plan:
     plan, key = approvable(standing, name, by, now), None
-    if isinstance(plan.terms.file, LendingFile):
+    if not isinstance(plan.terms.file, PolicyFile):
         for earlier in standing.lotteries.values():
             if earlier.budget.offers and keys.of(earlier.plan) is None:
                 raise Refused(f"{keys.path} is not the secret that {earlier.plan.name} drew with. Restore that one.")
@@ -88,6 +91,12 @@ def _refuse_if_over(terms: Terms, now: int) -> None:
 
 def _changes(standing: Standing, plan: Plan, now: int) -> list[str]:
     then = plan.terms.settings
+    if isinstance(file := plan.terms.file, SplitFile):
+        now_says, said = standing.settings.servicing.policies, then.servicing.policies
+        changed = [f"the policy {name}" for name in file.shares if now_says.get(name) != said[name]]
+        return changed + [
+            f"the settings' {n}" for n in ("timezone", "outcome") if getattr(then, n) != getattr(standing.settings, n)
+        ]
     changed = [f"the settings' {n}" for n in _BEARING_ON_A_PLAN if getattr(then, n) != getattr(standing.settings, n)]
     policy = standing.policy(max(now, plan.terms.starts_at))
     if (policy.score.cutoff if policy else None) != plan.terms.cutoff_before:

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from lender_ops.decisions import tokens
+from lender_ops.decisions.assigning import Assigning, Assignment, Behind
 from lender_ops.decisions.deciding import Deciding
 from lender_ops.decisions.entries import Entries, likely_draws
 from lender_ops.decisions.inputs import Inputs
@@ -115,6 +116,19 @@ class Desk:
                 refusal = error  # raised outside, since nothing has changed that the desk must forget
             else:
                 return post(turn, standing, facts, caller)
+        raise refusal
+
+    def assign(self, accounts: Sequence[Behind], token: str | None) -> list[Assignment]:
+        """All of them or none. An account that comes again gets its first answer."""
+        pa.array([""])
+        with self.turn("assign") as (turn, standing):
+            try:
+                caller = token and tokens.holder(standing.tokens, token, "assign accounts")
+                assigning = Assigning(turn, standing, self.keys, accounts)
+            except Refused as error:
+                refusal = error
+            else:
+                return [assigning.assign(each, caller) for each in accounts]
         raise refusal
 
     def close(self) -> None:

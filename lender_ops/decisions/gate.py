@@ -30,13 +30,16 @@ class Gate:
     message: str
     checks: tuple[Check, ...] = ()
     moves: tuple[Move, ...] = ()
+    inherited: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()
+    """Findings that it shares with these plans, which went live under a waiver."""
 
 
 NOT_ASSESSED = Gate("not assessed", "Fairness was not assessed, because the settings declare no protected attribute.")
 
 
 def blockers(gate: Gate, standing: Standing, plan: Plan, now: int) -> list[str]:
-    today = date_at(now, standing.settings.timezone)
+    today = date_at(max(now, plan.terms.starts_at), standing.settings.timezone)
     return [
         f"{name_of(check)} is {check.status}. {check.message}"
         for check in gate.checks
@@ -52,20 +55,23 @@ def cleared(gate: Gate, standing: Standing, plan: Plan, now: int) -> Clearance:
             f'"{plan.name}" --until DATE --reason TEXT --by NAME'
         )
         raise Conflict("\n".join([f"The fairness gate blocks {plan.name}.", *blocked, advice]))
+    found = tuple(check.message for check in gate.checks if check.status != "pass")
+    own = tuple(name_of(check) for check in gate.checks if check.status in BLOCKING)
+    if waived := (*own, *(name for name in gate.inherited if name not in own)):
+        grounds = [*dict.fromkeys(each.sentence for name in own if (each := waiver_for(name, standing, plan)))]
+        grounds += [f"It stays under the waiver of {name}." for name in gate.rests_on[-1:]]
+        return Clearance(status="waived", findings=(*found, *grounds), waived=waived, rests_on=gate.rests_on)
     if gate.status == "not assessed" or gate.status == "exempt":
         return Clearance(status=gate.status, findings=(gate.message,))
-    found = tuple(check.message for check in gate.checks if check.status != "pass")
-    if waived := tuple(name_of(check) for check in gate.checks if check.status in BLOCKING):
-        grounds = dict.fromkeys(each.sentence for name in waived if (each := waiver_for(name, standing, plan)))
-        return Clearance(status="waived", findings=(*found, *grounds), waived=waived)
     return Clearance(status="watch" if found else "pass", findings=found)
 
 
 def waiver_for(check: str, standing: Standing, plan: Plan) -> Waiver | None:
     """The one that lasts longest, whether or not it has run out. A proposer's own never counts."""
+    plans = (None, plan.name, *(plan.clearance.rests_on if plan.clearance else ()))
     fitting = (
         each
         for each in standing.waivers
-        if each.covers(check) and each.plan in (None, plan.name) and person(each.by) != person(plan.proposed_by)
+        if each.covers(check) and each.plan in plans and person(each.by) != person(plan.proposed_by)
     )
     return max(fitting, key=lambda each: each.until, default=None)

@@ -121,16 +121,40 @@ class ExpansionFile(_Lending):
         return self.shares[0]
 
 
+class SplitFile(_File):
+    kind: Literal["servicing"]
+    starts: Day
+    ends: Day
+    shares: dict[str, Chance] = Field(min_length=2, max_length=6)
+    max_accounts: Count
+    max_days_past_due: Count = 30
+    max_harm: float = Field(default=0.25, ge=0, le=10, strict=True)
+    error_rate: float = Field(default=ERROR_RATE, ge=0.0001, le=0.25, strict=True)
+
+    @model_validator(mode="after")
+    def _covers_everyone(self) -> Self:
+        if abs(sum(self.shares.values()) - 1) > 1e-6 or min(self.shares.values()) < 0.05:
+            raise ValueError("shares must add up to 1, and each must be at least 0.05.")
+        if len({name.lower() for name in self.shares}) < len(self.shares):
+            raise ValueError("shares names one policy twice.")
+        return self
+
+
 LendingFile = LotteryFile | ExpansionFile
-PlanFile = PolicyFile | LendingFile
-_KINDS: dict[Any, type[PlanFile]] = {"lottery": LotteryFile, "expansion": ExpansionFile, "policy": PolicyFile}
+PlanFile = PolicyFile | LendingFile | SplitFile
+_KINDS: dict[Any, type[PlanFile]] = {
+    "lottery": LotteryFile,
+    "expansion": ExpansionFile,
+    "policy": PolicyFile,
+    "servicing": SplitFile,
+}
 
 
 def read_plan(source: Path | Mapping[str, Any]) -> PlanFile:
     content, origin = (read_toml(source), str(source)) if isinstance(source, Path) else (source, "The plan")
     kind = str(lower_case(content.get("kind")))
     if kind not in _KINDS:
-        raise Refused(f'{origin}: kind must be "lottery", "expansion" or "policy".')
+        raise Refused(f'{origin}: kind must be "lottery", "expansion", "policy" or "servicing".')
     return _KINDS[kind].check({**content, "kind": kind}, origin)
 
 
@@ -194,6 +218,7 @@ class Terms(Document):
     judging: Judging | None = None
     challenger: str | None = None
     """The `score_version`, if it is a model that the ledger holds."""
+    challenger_features: tuple[str, ...] = ()
 
     @cached_property
     def starts_at(self) -> int:
@@ -238,6 +263,8 @@ class Clearance(Document):
     findings: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()
     """The checks that would have blocked it."""
+    rests_on: tuple[str, ...] = ()
+    """Earlier plans whose waivers it shares."""
 
 
 @dataclass

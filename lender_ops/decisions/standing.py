@@ -9,7 +9,7 @@ from typing import Any
 
 from lender_ops.decisions.budget import Entry
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import Clearance, Plan, PolicyFile, Terms
+from lender_ops.decisions.plans import Clearance, Plan, PolicyFile, SplitFile, Terms
 from lender_ops.decisions.policy import Ceiling, Policy
 from lender_ops.decisions.waivers import Waiver
 from lender_ops.errors import Refused
@@ -37,6 +37,8 @@ class Standing:
         self.plans: dict[str, Plan] = {}
         self.lotteries: dict[str, Lottery] = {}
         self.policies: list[tuple[Plan, Policy]] = []
+        self.splits: list[Plan] = []
+        """The servicing plans that were approved."""
         self.frozen_first: Policy | None = None
         self.alerts: dict[int, Row] = {}
         """The open ones, by number."""
@@ -138,6 +140,8 @@ class Standing:
                 version = str(len(self.policies) + 2)
                 policy = Policy(version, plan.terms.score, file.model, file.observe_only, (), plan.terms.challenger)
                 self.policies.append((plan, policy))
+            elif isinstance(file, SplitFile):
+                self.splits.append(plan)
             else:
                 self.lotteries[plan.name] = Lottery(plan)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from lender_ops.decisions.gate import waiver_for
 from lender_ops.decisions.plans import Clearance, Plan
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.waivers import Waiver
+from lender_ops.documents import name_key
 from lender_ops.moments import date_at, moment
 
 
@@ -79,7 +80,7 @@ class Finding:
     """It is open for as long as its plan is in force."""
 
     plan: str
-    kind: Literal["not assessed", "waived", "waiver expired"]
+    kind: Literal["not assessed", "waived", "waiver expired", "banned feature"]
     message: str
 
 
@@ -129,11 +130,21 @@ def _findings(standing: Standing, plans: tuple[PlanStatus, ...], now: int) -> It
     for plan in plans:
         if (cleared := plan.fairness) is None or plan.state not in ("approved", "active", "paused", "complete"):
             continue
+        settings, terms = standing.settings, standing.plans[plan.name].terms
+        barred = {
+            *map(name_key, settings.protected),
+            *(name_key(n) for n, e in settings.catalog.items() if e.ruling == "banned"),
+        }
+        if used := [name for name in terms.challenger_features if name_key(name) in barred]:
+            message = (
+                f"{plan.name} scores with {', '.join(used)}, now banned or protected. Stop it, or replace its model."
+            )
+            yield Finding(plan.name, "banned feature", message)
         if cleared.status == "not assessed":
             yield Finding(plan.name, "not assessed", f"{plan.name}: {cleared.findings[0]}")
         elif cleared.waived:
             waivers = (waiver_for(check, standing, standing.plans[plan.name]) for check in cleared.waived)
-            if (until := min((each.until for each in waivers if each), default=today)) < today:
+            if (until := min(each.until if each else today - timedelta(days=1) for each in waivers)) < today:
                 advice = f"Stop it, or waive these again: {', '.join(cleared.waived)}."
                 yield Finding(plan.name, "waiver expired", f"The waiver for {plan.name} ran out on {until}. {advice}")
             else:

@@ -13,6 +13,7 @@ ROLES = ("origination", "analyst", "approver", "auditor", "fair_lending", "admin
 _MAY = {
     "decide": ("origination", "admin"),
     "post facts": ("origination", "admin"),
+    "assign accounts": ("origination", "admin"),
     "propose": ("analyst", "approver", "admin"),
     "approve": ("approver", "admin"),
     "stop": ("analyst", "approver", "fair_lending", "admin"),

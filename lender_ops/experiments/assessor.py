@@ -155,7 +155,8 @@ class Assessor:
             closed_young=int(np.count_nonzero(loans & outcomes.closed_young)),
             lower_bound=outcomes.is_lower_bound(loans),
             undated_bads=outcomes.undated_bads(loans),
-            stale=book.regime.stale(book.spread(loans & outcomes.matured)),
+            stale=book.regime.stale(matured := book.spread(loans & outcomes.matured)),
+            servicing=book.spells.mix(matured),
         )
 
 

@@ -106,6 +106,16 @@ class Swap:
 
 
 @dataclass(frozen=True)
+class SplitForecast:
+    accounts: float
+    bad_rate: float
+    """Of matured loans that fell behind."""
+    smallest_shift: float
+    """In that rate, that these accounts would show four times in five."""
+    accounts_needed: float
+
+
+@dataclass(frozen=True)
 class Brief:
     name: str
     kind: str
@@ -117,7 +127,7 @@ class Brief:
     """The one in force without this plan."""
     score_version: str | None
     horizon: str | None
-    forecast: Forecast | Swap | tuple[Rung, ...] | Unknown
+    forecast: Forecast | Swap | SplitForecast | tuple[Rung, ...] | Unknown
     assumptions: tuple[str, ...]
     warnings: tuple[str, ...]
     priced_on: date

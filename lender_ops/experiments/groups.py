@@ -1,6 +1,6 @@
 """What is known about one group of applicants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -99,6 +99,8 @@ class Group:
     elsewhere: Elsewhere | None = None
     stale: tuple[str, ...] = ()
     """What has changed since these loans were made."""
+    servicing: dict[str, float] = field(default_factory=dict)
+    """Each policy's share of the matured loans that have one."""
 
     @property
     def is_identified(self) -> bool:

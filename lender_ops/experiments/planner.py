@@ -6,30 +6,33 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import draw
-from lender_ops.decisions.plans import ExpansionFile, PlanFile, PolicyFile, Terms
+from lender_ops.decisions.plans import ExpansionFile, PlanFile, PolicyFile, SplitFile, Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, Swap
 from lender_ops.experiments.demand import recent
 from lender_ops.experiments.expansion_pricing import ExpansionPricing
 from lender_ops.experiments.lottery_pricing import LotteryPricing
 from lender_ops.experiments.prospects import CHANCE
+from lender_ops.experiments.split_pricing import split_brief
 from lender_ops.ledger import models
 from lender_ops.moments import date_at
 from lender_ops.results import Unknown
+from lender_ops.settings import Score
 
 
 def priced(file: PlanFile, book: Book, now: int, chance: float = CHANCE) -> tuple[Terms, Brief]:
     settings = book.settings
     if not 0.5 <= chance <= 0.99:
         raise Refused("--chance must be from 0.5 to 0.99.")
-    if settings.score is None:
+    if settings.score is None and not isinstance(file, SplitFile):
         raise Refused("A plan needs a [score] table in lender-ops.toml.")
-    terms = Terms(file=file, settings=settings, score=settings.score, score_version=None)
+    scale = settings.score or Score(higher_is="safer")  # a split reads no score
+    terms = Terms(file=file, settings=settings, score=scale, score_version=None)
     if terms.ends_at <= now:
         raise Refused(f"{file.name} ended on {file.ends}, which has passed.")
     policy = book.standing.policy(max(now, terms.starts_at))
     terms = terms.model_copy(update={"cutoff_before": policy.score.cutoff if policy else None})
-    in_force = policy.score if policy and policy.score.has_the_scale_of(settings.score) else None
+    in_force = policy.score if policy and policy.score.has_the_scale_of(scale) else None
     brief = Brief(
         name=file.name,
         kind=file.kind,
@@ -47,11 +50,13 @@ def priced(file: PlanFile, book: Book, now: int, chance: float = CHANCE) -> tupl
         position=book.position,
         rehearsal=settings.rehearsal,
     )
+    if isinstance(file, SplitFile):
+        return terms.model_copy(update={"hash_version": draw.VERSION}), split_brief(file, book, brief)
     if isinstance(file, PolicyFile):
         return _policy(file, book, terms, brief, in_force.cutoff if in_force else None)
     if policy is None or in_force is None:
         raise Refused("This plan needs a cutoff on the settings' scale. Give one under [score], or approve a policy.")
-    score = in_force.model_copy(update={"required_checks": in_force.required_checks + settings.score.required_checks})
+    score = in_force.model_copy(update={"required_checks": in_force.required_checks + scale.required_checks})
     version = file.score_version or policy.model or book.applications.version_in_force
     terms = _of_version(terms, version, book).model_copy(update={"score": score, "hash_version": draw.VERSION})
     if isinstance(file, ExpansionFile):

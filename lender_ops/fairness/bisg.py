@@ -28,6 +28,8 @@ _SUFFIXES = ("JR", "SR", "II", "III", "IV")
 class Estimated:
     labels: tuple[str, ...]
     chances: Floats
+    place: Floats
+    """The chances by ZIP code alone, less their mean, for all groups but the first."""
     has_surname: Mask
     has_zip: Mask
 
@@ -46,13 +48,16 @@ def estimated(surnames: pa.Array, zips: pa.Array, settings: Fairness, folder: Pa
     named = _looked_up(surnames, by_name[labels], _surname_keys)
     placed = _looked_up(zips, by_zip[labels] / by_zip[labels].sum().clip(lower=1e-300), _zip_keys)
     has_surname, has_zip = named.sum(axis=1) > 0, placed.sum(axis=1) > 0
-    named /= np.maximum(named.sum(axis=1, keepdims=True), 1e-300)
-    named[has_zip & ~has_surname] = named[has_surname].mean(axis=0) if has_surname.any() else 0
-    both = named * placed
-    chances = np.where(both.any(axis=1, keepdims=True), both, named)
-    return Estimated(
-        tuple(labels), chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300), has_surname, has_zip
-    )
+    named = _as_shares(named)
+    usual = named[has_surname].mean(axis=0) if has_surname.any() else np.zeros(len(labels))
+    named[has_zip & ~has_surname] = usual
+    both, place = named * placed, (_as_shares(placed * usual) - usual) * has_zip[:, None]
+    chances = _as_shares(np.where(both.any(axis=1, keepdims=True), both, named))
+    return Estimated(tuple(labels), chances, place[:, 1:], has_surname, has_zip)
+
+
+def _as_shares(rows: Floats) -> Floats:
+    return np.asarray(rows / np.maximum(rows.sum(axis=1, keepdims=True), 1e-300))
 
 
 def _path(given: str | None, census: str, folder: Path) -> tuple[Path, int]:

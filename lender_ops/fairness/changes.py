@@ -10,10 +10,9 @@ from lender_ops.decisions.lottery import Lottery
 from lender_ops.decisions.policy import Policy as InForce
 from lender_ops.experiments.risk_model import thinned
 from lender_ops.fairness.review import Policy
-from lender_ops.fairness.same_risk import MOST_LOANS
+from lender_ops.fairness.same_risk import MOST_LOANS, opinion_of
 from lender_ops.ledger import models
 from lender_ops.results import Unknown
-from lender_ops.scoring.beside import log_odds_of
 from lender_ops.scoring.challenger import Scorer
 from lender_ops.scoring.examples import Examples
 from lender_ops.settings import Score
@@ -25,7 +24,18 @@ _MOST_APPLICANTS = 200_000
 class Changes:
     def __init__(self, book: Book, window: Mask) -> None:
         self._book, self._log_odds = book, dict[str, tuple[Scorer, Floats]]()
+        self._refers: dict[str, Mask] = {}
         self.window = thinned(window & (book.sides[0] | book.sides[1]), _MOST_APPLICANTS)
+
+    def as_it_ran(self) -> Policy:
+        """A live challenger is tested on the loans before it too, since its own take a year to mature."""
+        book, applications = self._book, self._book.applications
+        approval = np.where(applications.approved | applications.declined, applications.approved, np.nan)
+        live = [
+            each.challenger for _, each in book.standing.policies if each.challenger == applications.version_in_force
+        ]
+        safety = -self._scored(live[0])[1] if live and live[0] else opinion_of(book)
+        return Policy(approval, safety, dict(book.settings.feature_types))
 
     def as_decided(self) -> Policy:
         return Policy(np.where(self.window, self._book.sides[0], np.nan), self._book.applications.safety, {})
@@ -42,6 +52,7 @@ class Changes:
             )
         if policy.challenger:
             features = dict(self._scored(policy.challenger)[0].feature_types)
+            approves &= ~self._refers[policy.challenger]
         return Policy(np.where(self.window & ~np.isnan(safety), approves, np.nan), safety, features, policy.model)  # type: ignore[arg-type]
 
     def with_draws(self, policy: Policy, lottery: Lottery, rates: list[float]) -> Policy:
@@ -57,7 +68,9 @@ class Changes:
         (scorer, log_odds), book = self._scored(name), self._book
         open_to = self.window & ~book.applications.knocked_out
         rate = book.sides[0][open_to].mean() if book.sides[1][open_to].any() else 0.8
-        approves = open_to & (log_odds <= (np.quantile(log_odds[open_to], rate) if open_to.any() else 0))
+        approves = (
+            open_to & ~self._refers[name] & (log_odds <= (np.quantile(log_odds[open_to], rate) if open_to.any() else 0))
+        )
         return Policy(np.where(self.window, approves, np.nan), -log_odds, dict(scorer.feature_types), name)
 
     def _safety(self, policy: InForce, score: Score) -> Floats:
@@ -83,6 +96,7 @@ class Changes:
             if not isinstance(book.outcomes(), Unknown):
                 rows |= Examples.of(book).bought | thinned(Examples.of(book).rows, MOST_LOANS)
             log_odds = np.full(len(rows), np.nan)
-            log_odds[rows] = log_odds_of(scorer, book, rows)
+            table, self._refers[name] = book.features(rows, scorer.feature_types), np.zeros(len(rows), bool)
+            log_odds[rows], self._refers[name][rows] = scorer.log_odds(table), scorer.refers(table)
             self._log_odds[name] = scorer, log_odds
         return self._log_odds[name]

@@ -9,8 +9,9 @@ from lender_ops.book.book import Book
 from lender_ops.book.columns import last_day
 from lender_ops.decisions.gate import BLOCKING, NOT_ASSESSED, Gate, Move
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import Plan, PolicyFile, Terms
+from lender_ops.decisions.plans import Plan, PolicyFile, SplitFile, Terms
 from lender_ops.decisions.policy import Policy as InForce
+from lender_ops.decisions.waivers import name_of
 from lender_ops.fairness.changes import Changes
 from lender_ops.fairness.findings import Gap, most_blocking
 from lender_ops.fairness.groups import Groups
@@ -20,10 +21,11 @@ from lender_ops.fairness.review import Policy, Reviewing
 from lender_ops.fairness.same_risk import same_risk_check, telling
 from lender_ops.moments import date_of
 from lender_ops.results import Check, Unknown
+from lender_ops.stats import Mask
 
 _LEAST_AIR_DROP = 0.005
 """A smaller fall in a ratio is no change."""
-_LEAST_PENALTY_DROP = 0.02
+_LEAST_PENALTY_DROP, _ENOUGH = 0.02, 20
 _NOT_ITS_DOING = " This change does not add to that, so it is not blocked."
 _MESSAGES = {
     "pass": "The fairness gate finds nothing against this change.",
@@ -36,24 +38,32 @@ _MESSAGES = {
 def gate_for_plan(book: Book, terms: Terms, now: int) -> Gate:
     file, standing = terms.file, book.standing
     in_force = standing.policy(max(now, terms.starts_at), binding=True)
+    if isinstance(file, SplitFile):
+        return Gate(
+            "exempt", "A split approves nobody, so the fairness gate does not apply. The night compares its groups."
+        )
     if not book.settings.protected:
         return NOT_ASSESSED
     if isinstance(file, PolicyFile):
         new = InForce("", terms.score, file.model, challenger=terms.challenger)
         if file.observe_only:
             return Gate("exempt", "The policy only observes, so the fairness gate does not apply.")
-        if any(_is_the_same(new, each) for each in _approved_policies(book)):
-            return Gate("exempt", "It returns to an approved policy, so the fairness gate does not apply.")
+        for earlier, policy in _approved_policies(book):
+            if _is_the_same(new, policy):
+                return _inheriting(
+                    Gate("exempt", "It returns to an approved policy, so the fairness gate does not apply."), earlier
+                )
     people = People(book)
-    changes = Changes(book, people.window(people.settings.window_days))
+    changes = Changes(book, _window(people))
     before = _status_quo(changes, in_force)
     if isinstance(file, PolicyFile):
-        is_new = (
-            file.model != (in_force.model if in_force else None) and file.model != book.applications.version_in_force
-        )
+        was = in_force.model if in_force else None
+        # A policy that names no model already decides on whatever version arrives.
+        is_new = file.model != was and (was is not None or file.model != book.applications.version_in_force)
         is_new |= terms.challenger != (in_force.challenger if in_force else None)
-        after = changes.under(new if is_new or terms.challenger else replace(new, model=before.model))
-        return _Gating(people, changes, before, after, is_another_score=is_new).gate()
+        after = changes.under(new) if is_new else _status_quo(changes, new)
+        gate = _Gating(people, changes, before, after, is_another_score=is_new).gate()
+        return _inheriting(gate, next((plan for plan, policy in standing.policies if policy is in_force), None))
     lottery = Lottery(Plan(terms, "", "", approved_at=now))
     after = changes.with_draws(before, lottery, _rates(lottery, 0))
     return _Gating(people, changes, before, after, is_another_score=False).gate()
@@ -65,7 +75,7 @@ def gate_for_step(book: Book, lottery: Lottery, people: People | None = None) ->
         return NOT_ASSESSED
     assert lottery.ladder
     people = people or People(book)
-    changes, step = Changes(book, people.window(people.settings.window_days)), lottery.ladder.step
+    changes, step = Changes(book, _window(people)), lottery.ladder.step
     policy = _status_quo(changes, book.standing.policy(book.ends_at - 1, binding=True))
     following = [1.0] * len(lottery.rates.floors) if lottery.ladder.is_at_the_top else _rates(lottery, step + 1)
     before, after = (changes.with_draws(policy, lottery, rates) for rates in (_rates(lottery, step), following))
@@ -86,12 +96,30 @@ def _rates(lottery: Lottery, step: int) -> list[float]:
     return [replace(lottery.ladder, step=step).share(band) for band in range(len(lottery.rates.floors))]
 
 
-def _approved_policies(book: Book) -> Iterator[InForce]:
-    """Those that have been binding. One that was stopped before it began never was."""
-    yield from filter(None, [book.standing.first_policy])
+def _window(people: People) -> Mask:
+    """A small lender is judged on its whole book."""
+    recent = people.window(people.settings.window_days)
+    return recent if recent.sum() >= _ENOUGH * people.settings.min_group else people.window(None)
+
+
+def _approved_policies(book: Book) -> Iterator[tuple[Plan | None, InForce]]:
+    """Those that have been binding, oldest first. One that was stopped before it began never was."""
+    if book.standing.frozen_first:
+        yield None, book.standing.frozen_first
     for plan, policy in book.standing.policies:
         if not policy.observe_only and not policy.ceilings and plan.begins_at < min(plan.over_at + 1, book.ends_at):
-            yield policy
+            yield plan, policy
+
+
+def _inheriting(gate: Gate, earlier: Plan | None) -> Gate:
+    """A finding that is excused only because a waived policy shares it stays under that policy's waiver."""
+    if earlier is None or earlier.clearance is None:
+        return gate
+    still = {name_of(check) for check in gate.checks if check.status != "pass"}
+    inherited = tuple(name for name in earlier.clearance.waived if name in still or gate.status == "exempt")
+    return (
+        replace(gate, inherited=inherited, rests_on=(earlier.name, *earlier.clearance.rests_on)) if inherited else gate
+    )
 
 
 def _is_the_same(new: InForce, old: InForce) -> bool:
@@ -107,6 +135,7 @@ class _Gating:
         self._before, self._after = (
             Reviewing(people, each, changes.window, people.settings.error_rate) for each in (before, after)
         )
+        self._approves_anyone = bool((after.approval > 0).any())
         self._declines_more = bool((after.approval < before.approval).any())
         self._is_known, self._model = bool((~np.isnan(after.approval)).any()), after.model
 
@@ -144,6 +173,8 @@ class _Gating:
             return replace(check, message=f"Not judged: {lack}.")
         if not self._after.has_declines and self._is_known and not self._declines_more and self._before.has_declines:
             return check and replace(check, status="pass", message="It approves everyone whom the book holds.")
+        if self._is_known and not self._approves_anyone:
+            return check and replace(check, status="pass", message="It declines everyone alike.")
         return _excused(check) if check and judged else check
 
     def _same_risk(self, groups: Groups) -> Check:
@@ -174,7 +205,7 @@ class _Gating:
         )
 
     def _proxies(self) -> Iterator[Check]:
-        """Only a challenger's features are known. A proxy that costs a group less than it did is not blocked."""
+        """Only a challenger's features are known."""
         if not self._is_another_score:
             return
         proxies, together = self._after.screen()

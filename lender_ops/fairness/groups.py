@@ -1,5 +1,6 @@
 """Who is in which group of one attribute, or of two together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from lender_ops.stats.disparity import Means
 MOST_GROUPS = 200
 CONFIDENT = 0.8
 KNOWN, REGRESSION, WEIGHTING, THRESHOLD = "known", "regression", "weighting", "threshold"
+WITHIN_PLACE = "within place"
 _NOT_STATED = {*PLACEHOLDERS, UNKNOWN, ""} - {"none"}
 _LARGE_SHARE = 0.1
 
@@ -34,6 +36,8 @@ class Groups:
     strata: Ints | None = None
     """Where an estimate is crossed with a known attribute, that one's codes."""
     is_crossed: bool = False
+    place: Floats | None = None
+    """For an estimate, the make-up of each person's ZIP code."""
 
     @classmethod
     def of_text(cls, attribute: str, values: pa.Array) -> "Groups":
@@ -65,9 +69,9 @@ class Groups:
         return cls(attribute, labels, np.where(np.isnan(values), len(labels) - 1, codes))
 
     @classmethod
-    def of_chances(cls, attribute: str, labels: tuple[str, ...], chances: Floats) -> "Groups":
+    def of_chances(cls, attribute: str, labels: tuple[str, ...], chances: Floats, place: Floats) -> "Groups":
         codes = np.where(chances.max(axis=1) >= CONFIDENT, chances.argmax(axis=1), len(labels))
-        return cls(attribute, (*labels, UNKNOWN), codes, chances=chances)
+        return cls(attribute, (*labels, UNKNOWN), codes, chances=chances, place=place)
 
     @property
     def unknown(self) -> int:
@@ -101,7 +105,9 @@ class Groups:
             None if self.reference is None or other.reference is None else self.reference * width + other.reference
         )
         strata = None if other.chances is None else self.codes
-        return Groups(f"{self.attribute} × {other.attribute}", labels, codes, reference, other.chances, strata, True)
+        return Groups(
+            f"{self.attribute} × {other.attribute}", labels, codes, reference, other.chances, strata, True, other.place
+        )
 
     @cached_property
     def is_unknown(self) -> Mask:
@@ -127,10 +133,15 @@ class Groups:
         strata, nobody = self.unknown // chances.shape[1], among & self.is_unknown
         each = [among & ~nobody & (self.strata is None or self.strata == place) for place in range(strata)]
         unknown = Means.by_code(values[nobody], np.zeros(nobody.sum(), np.int64), 1)
-        return {
-            name: _joined([*(estimator(values[rows], chances[rows]) for rows in each), unknown])
-            for name, estimator in ((REGRESSION, Means.by_regression), (WEIGHTING, Means.by_weighting))
-        } | {THRESHOLD: _joined([Means(*(part[:-1] for part in vars(exact).values())), unknown])}
+        place = self.place
+        assert place is not None
+        estimators: dict[str, Callable[[Mask], Means]] = {
+            REGRESSION: lambda rows: Means.by_regression(values[rows], chances[rows]),
+            WITHIN_PLACE: lambda rows: Means.by_regression(values[rows], chances[rows], place[rows]),
+            WEIGHTING: lambda rows: Means.by_weighting(values[rows], chances[rows]),
+        }
+        found = {name: _joined([*map(estimator, each), unknown]) for name, estimator in estimators.items()}
+        return found | {THRESHOLD: _joined([Means(*(part[:-1] for part in vars(exact).values())), unknown])}
 
 
 def whole(counts: Floats) -> list[int]:

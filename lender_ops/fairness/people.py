@@ -55,7 +55,7 @@ class People:
             texts = (self._table[each].combine_chunks() for each in (_SURNAME, _ZIP))
             found = bisg.estimated(next(texts), next(texts), self.settings, self.book.folder)
             groups = Groups.of_chances(
-                name if known.is_unknown.all() else f"{name} (estimated)", found.labels, found.chances
+                name if known.is_unknown.all() else f"{name} (estimated)", found.labels, found.chances, found.place
             )
             same = np.array([-1 if (place := groups.place_of(each)) is None else place for each in known.labels])[
                 known.codes
@@ -76,7 +76,8 @@ class People:
                 "a surname or ZIP code that is in the tables" if match else "a value for it"
             )
         elif groups.reference is None:
-            listed = ", ".join(groups.labels[:-1][:12])
+            sizes = zip(groups.labels[:-1], groups.sizes(np.ones(len(groups.codes), bool)), strict=False)
+            listed = ", ".join([name for name, size in sizes if size >= self.settings.small_cell][:12])
             self.lacks[groups.attribute] = (
                 f"its reference, {attribute.reference!r}, is not one of its groups ({listed})"
             )

@@ -207,7 +207,9 @@ def proxy_check(attribute: str, proxies: list[Proxy], together: list[Together], 
     jointly = max((each for each in together if each.attribute == attribute), key=lambda each: each.auc)
     tells = f"{worst.feature} tells {attribute} = {worst.group} from the reference with an AUC of {worst.auc:.2f}"
     status = worst.status
-    if status == "fail" and worst.penalty:
+    if status == "fail" and not (worst.penalty and worst.penalty.low > 0):
+        message = f"{tells}. A model that reads it all but reads the attribute, so train one without it."
+    elif status == "fail" and worst.penalty:
         message = (
             f"{tells}, and costs them {worst.penalty.value:.2f} log-odds that outcomes do not bear out. "
             f"Take it out of the score."

@@ -11,19 +11,19 @@ from lender_ops.fairness.gaps import Comparison, Stage, described
 from lender_ops.fairness.groups import Groups, whole
 from lender_ops.fairness.people import People
 from lender_ops.fairness.proxies import Screen, proxy_check
-from lender_ops.fairness.same_risk import Matured, opinion_of, penalties, same_risk_check
+from lender_ops.fairness.same_risk import Matured, penalties, same_risk_check
 from lender_ops.fairness.stages import later_stages
 from lender_ops.fairness.widening import widening
 from lender_ops.moments import date_of
 from lender_ops.monitors.periods import Reference
 from lender_ops.results import Check, Unknown, by_gravity
-from lender_ops.settings import Fairness
 from lender_ops.stats import Floats, Mask
 
 NO_ATTRIBUTE = Check(
     MONITOR, "attributes", "insufficient", ("Not assessed: the settings declare no protected attribute, "
 "such as [protected.sex].")
 )  # fmt: skip
+_AS_GOOD_AS_IT = 0.9
 _ADVICE = {
     "fail": " That alone does not show a proxy, since groups can differ in risk. It calls for a business reason, and a "
     "search for alternatives.",
@@ -43,12 +43,6 @@ class Policy:
     features: dict[str, str]
     """Those to screen, with their types."""
     model: str | None = None
-
-
-def as_it_ran(people: People) -> Policy:
-    applications = people.book.applications
-    approval = np.where(applications.approved | applications.declined, applications.approved, np.nan)
-    return Policy(approval, opinion_of(people.book), dict(people.book.settings.feature_types))
 
 
 class Reviewing:
@@ -117,9 +111,17 @@ class Reviewing:
         if not policy.features or not self._people.judged or not self._window.any():
             return [], []
         opinion = policy.approval if np.isnan(policy.safety).all() else policy.safety
-        return Screen(self._book, self._window, opinion, self.loans, policy.features).run(
+        proxies, together = Screen(self._book, self._window, opinion, self.loans, policy.features).run(
             self._people.judged, self._error_rate
         )
+
+        if policy.model is None:
+            return proxies, together
+        # These features are known to be in the score, so one that all but spells out a group is that group.
+        spelt_out = (each.status == "watch" and each.auc >= _AS_GOOD_AS_IT for each in proxies)
+        return [
+            replace(each, status="fail") if fails else each for each, fails in zip(proxies, spelt_out, strict=True)
+        ], together
 
     def lacks(self) -> Iterator[Check]:
         for attribute, lack in self._people.lacks.items():
@@ -184,39 +186,3 @@ def _later_stages_check(attribute: str, stages: list[Gap]) -> Check | None:
         f"Review how it is decided."
     )
     return findings.check(attribute, LATER_STAGES, worst.status, message).showing(gap)
-
-
-def for_reports(review: Review, settings: Fairness) -> Review:
-    """Small cells go, and the counts beside them are rounded, so that subtraction does not bring them back."""
-
-    def is_small(group: str, count: int) -> bool:
-        return count < settings.small_cell and group != findings.UNKNOWN
-
-    hidden: dict[str, int] = {}
-    for each in review.groups:
-        if is_small(each.group, each.decided or each.applications):
-            hidden[each.attribute] = hidden.get(each.attribute, 0) + 1
-    thin = hidden.keys() | {each.attribute for each in review.stages if is_small(each.group, each.cases)}
-    blurred = {part for attribute in thin for part in attribute.split(" × ")}
-
-    def count(attribute: str, exact: int) -> int:
-        return exact if blurred.isdisjoint(attribute.split(" × ")) else max(round(exact, -1), 10)
-
-    return replace(
-        review,
-        groups=tuple(
-            replace(
-                each, applications=count(each.attribute, each.applications), decided=count(each.attribute, each.decided)
-            )
-            for each in review.groups
-            if not is_small(each.group, each.decided or each.applications)
-        ),
-        stages=tuple(
-            replace(e, cases=count(e.attribute, e.cases)) for e in review.stages if e.cases >= settings.small_cell
-        ),
-        same_risk=tuple(
-            replace(e, loans=count(e.attribute, e.loans)) for e in review.same_risk if e.loans >= settings.small_cell
-        ),
-        suppressed=hidden,
-        rounded=tuple(sorted(blurred)),
-    )

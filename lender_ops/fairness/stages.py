@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import floats, places
 from lender_ops.fairness.gaps import Stage
-from lender_ops.ledger.kinds import BOOKING, SERVICING
+from lender_ops.ledger.kinds import BOOKING
 from lender_ops.stats import Floats, Ints, Mask
 
 _BANDS, _MOST_POLICIES = 40, 5
@@ -33,15 +32,10 @@ def later_stages(book: Book, window: Mask) -> Iterator[Stage]:
     priced, rate = book.view.facts(BOOKING, ["rate"]), np.full(len(applications) + 1, np.nan)
     rate[places(priced["application_id"], applications.ids)] = floats(priced["rate"])
     yield from at_the_same_score("price", rate[:-1], book.loans & ~np.isnan(rate[:-1]), is_share=False, worse="higher")
-    spells = book.view.facts(SERVICING, ["servicing_policy"])
-    spells = spells.filter(
-        ~(floats(spells["servicing_from"]) > book.day) & spells["servicing_policy"].is_valid().to_numpy()
-    )
-    owner, tally = places(spells["application_id"], applications.ids), pc.value_counts(spells["servicing_policy"])
-    serviced = np.isin(np.arange(len(applications)), owner)
-    for policy in tally.sort("descending", by="counts").field("values")[:_MOST_POLICIES]:
-        under = np.isin(np.arange(len(applications)), owner[pc.equal(spells["servicing_policy"], policy).to_numpy()])
-        yield from at_the_same_score(f"collections: {policy.as_py()}", under, serviced, worse="either")
+    spells = book.spells
+    for name in list(spells.mix(window))[:_MOST_POLICIES]:
+        under = spells.policy == spells.names.index(name)
+        yield from at_the_same_score(f"collections: {name}", under, (spells.policy >= 0) & ~spells.owed, worse="either")
 
 
 def _bands(safety: Floats, among: Mask) -> Ints:

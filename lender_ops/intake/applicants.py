@@ -69,3 +69,23 @@ def features_in(
         yield pa.table([ids, *(rows[each.stored] for each in columns[1:])], [_ID, *types])
     if not done:
         raise Refused(f"{source.name} has a header but no rows. The export may have failed.")
+
+
+def accounts_in(
+    origin: Path | pd.DataFrame, given_map: Any, options: dict[str, str | None], settings: Settings
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Accounts that have fallen behind, each with where it stands in the file."""
+    mapping, known = Map.given(given_map), columns_for(settings)
+    columns = [each for each in known if each.stored in (_ID, "days_past_due", "forbearance_owed")]
+    mapping.check_names(known)
+    source = open_source(origin, mapping.file_options(options), mapping.header_keys(columns))
+    if len(bound := bind(mapping, columns, source.header, source.name)) < len(columns):
+        raise Refused(f"{source.name} needs the columns {', '.join(each.name for each in columns)}.")
+    source.id_place = bound[0].place
+    for numbers, rows in parsed_rows(source, bound, mapping, settings, "assigned"):
+        for number, row in zip(numbers.tolist(), rows.to_pylist(), strict=True):
+            stated = {name: value for name, value in row.items() if value is not None}
+            yield (
+                f"{source.name}, row {number}",
+                {n: bool(v) if n == "forbearance_owed" else v for n, v in stated.items()},
+            )

@@ -71,6 +71,11 @@ STANDARD = (
     Column("servicing_policy", "text"),
     Column("servicing_from", "date"),
     Column("servicing_probability", "number", low=0, high=1),
+    Column("servicing_vendor", "text"),
+    Column("servicing_contact", "text"),
+    Column("servicing_hardship", "text"),
+    Column("servicing_reaged", "flag"),
+    Column("forbearance_owed", "flag"),
     Column("surname", "text", protected_column("text", "surname")),
     Column("zip", "text", protected_column("text", "zip")),
 )

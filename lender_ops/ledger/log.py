@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
+from lender_ops.errors import Refused
 from lender_ops.ledger import bulk, tables
 from lender_ops.ledger.drivers import Query, Row
-from lender_ops.ledger.kinds import APPLICATION
+from lender_ops.ledger.kinds import APPLICATION, BOOKING, PERFORMANCE
 from lender_ops.ledger.pen import Turn
 from lender_ops.ledger.view import View
 
@@ -146,6 +147,35 @@ def latest_declines(view: View, before: int, most: int) -> pa.Table:
     query = view.select(tables.answers, "at", "answer").where(log.observed.is_(None), log.at < before)
     query = query.where(log.answer.contains('"decision":"declined"'))
     return bulk.fetch(view.connection, query.order_by(log.id.desc()).limit(most))
+
+
+def assignments(view: View, *, before: int | None = None, names: list[str] | None = None) -> pa.Table:
+    """The log of accounts that came to a servicing split, drawn or not."""
+    log = tables.assignments.c
+    query = view.select(tables.assignments, "application_id", "day", "plan", "policy", "probability", "rule")
+    query = query if before is None else query.where(log.at < before)
+    return bulk.fetch(
+        view.connection, query if names is None else query.where(bulk.among(view.connection, log.application_id, names))
+    )
+
+
+def accounts_drawn(view: View, plan: str) -> int:
+    query = sa.select(sa.func.count()).select_from(tables.assignments).filter_by(plan=plan, rule="drawn")
+    return view.connection.execute(query).scalar_one()
+
+
+def refuse_unless_loans(view: View, names: list[str]) -> None:
+    ids = pa.chunked_array([names])
+    known = {
+        name for kind in (BOOKING, PERFORMANCE) for name in view.facts(kind, [], ids)["application_id"].to_pylist()
+    }
+    if strays := [name for name in names if name not in known]:
+        raise Refused(f"The ledger holds no loan {strays[0]}. Check the id, or record its booking first.")
+
+
+def has_serviced(view: View, policy: str) -> bool:
+    query = sa.select(tables.servicing.c.id).where(sa.func.lower(tables.servicing.c.servicing_policy) == policy.lower())
+    return view.connection.execute(query.limit(1)).first() is not None
 
 
 def answer_for(view: View, application_id: str) -> tuple[Row, Row] | None:

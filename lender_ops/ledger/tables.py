@@ -108,7 +108,17 @@ performance = _facts(
     bad=WHOLE,
     bad_on=WHOLE,
 )
-servicing = _facts("servicing", servicing_from=WHOLE, servicing_policy=TEXT, servicing_probability=FLOAT)
+servicing = _facts(
+    "servicing",
+    servicing_from=WHOLE,
+    servicing_policy=TEXT,
+    servicing_probability=FLOAT,
+    servicing_vendor=TEXT,
+    servicing_contact=TEXT,
+    servicing_hardship=TEXT,
+    servicing_reaged=WHOLE,
+    forbearance_owed=WHOLE,
+)
 attributes = _facts("attributes", digest=BYTES)
 
 # Side tables. A row shares its fact's id and may be deleted; the fact keeps the salted digest.
@@ -155,6 +165,22 @@ _DRAWN = sa.text("draw IS NOT NULL")
 sa.Index("answers_by_application", answers.c.application_id, unique=True)
 sa.Index("answers_by_draw", answers.c.draw, sqlite_where=_DRAWN, postgresql_where=_DRAWN)
 sa.Index("draws_by_plan", answers.c.plan, answers.c.id, sqlite_where=_DRAWN, postgresql_where=_DRAWN)
+
+assignments = _sealed(
+    "assignments",
+    at=WHOLE,
+    day=WHOLE,
+    days_past_due=WHOLE,
+    application_id=TEXT,
+    plan=TEXT,
+    caller=TEXT,
+    policy=TEXT,
+    rule=TEXT,
+    draw=FLOAT,
+    probability=FLOAT,
+)
+sa.Index("assignments_by_application", assignments.c.application_id, unique=True)
+sa.Index("assignments_by_plan", assignments.c.plan, assignments.c.rule)
 
 plan_events = _journal("plan_events", plan=TEXT, event=TEXT, by=TEXT, note=TEXT, terms=TEXT)
 budget_entries = _journal(

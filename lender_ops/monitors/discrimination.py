@@ -32,7 +32,7 @@ def discrimination(book: Book, reference: Reference | Unknown) -> Discrimination
     risk = (-applications.safety if book.settings.score else applications.pd)[book.loans]
     scored = ~np.isnan(risk)
     if not scored.any():
-        return Discrimination(cannot_judge(*_CHECK, "no loan has a score, or a pd"))
+        return Discrimination(cannot_judge(*_CHECK, "no loan has a score of the version in force, or a pd"))
 
     if outcomes.matured.any() and not (outcomes.matured & scored).any():
         return Discrimination(cannot_judge(*_CHECK, "no matured loan has a score of the version in force"))

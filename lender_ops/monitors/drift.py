@@ -92,6 +92,8 @@ def drift(
 def nightly_drift(book: Book, reference: Reference | Unknown) -> Drift:
     scale, applications = book.settings.score, book.applications
     own: dict[str, pa.ChunkedArray] = {"score_version": applications.score_version, "segment": applications.segment}
+    if any(policy.challenger for _, policy in book.standing.policies if not policy.observe_only):
+        del own["score_version"]  # two people approved its changes
     if scale:
         own = {"score": pa.chunked_array([applications.plain_score]), **own}
     if not np.isnan(applications.pd).all():

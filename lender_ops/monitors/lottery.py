@@ -27,7 +27,12 @@ _LEVELS = 8
 _WATCHED_DAYS = 60
 _QUIET_DAYS, _MISSED_ENTRANTS = 7, 15
 _OFF_SHARE, _OFF_LOANS = 0.1, 10
-_OF_A_FINDING: dict[str, Verdict] = {"not assessed": "insufficient", "waived": "watch", "waiver expired": "fail"}
+_OF_A_FINDING: dict[str, Verdict] = {
+    "not assessed": "insufficient",
+    "waived": "watch",
+    "waiver expired": "fail",
+    "banned feature": "fail",
+}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from lender_ops.monitors.rolls import Rolls
 from lender_ops.monitors.vintages import Vintages
 from lender_ops.results import Check, Status, Unknown
 from lender_ops.scoring.beside import Beside
+from lender_ops.servicing.findings import Transport
+from lender_ops.servicing.health import Split
 from lender_ops.settings import Settings
 from lender_ops.shadow.fit import Tonight
 
@@ -68,6 +70,9 @@ class Night:
     fairness: Review | None = None
     challenger: Beside | None = None
     reasons: Mix | None = None
+    splits: tuple[Split, ...] = ()
+    servicing: Transport | None = None
+    """The latest test. It is not run nightly, since repeated looks would raise its error rate."""
     report: str = ""
     """Where the HTML was written. It is not stored, since a workspace can move."""
 

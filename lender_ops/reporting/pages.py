@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from lender_ops.fairness.findings import Review
     from lender_ops.reporting.night import Change, Night
     from lender_ops.scoring.card import Card
+    from lender_ops.servicing.findings import Transport
     from lender_ops.settings import Settings
+    from lender_ops.shadow.transport_grid import Grids
 
 _NAMED_COLUMNS = 4
 
@@ -52,7 +54,7 @@ def render(template: str, **values: Any) -> str:
 
 def nightly_report(night: "Night") -> str:
     from lender_ops.monitors.rolls import STAGES
-    from lender_ops.reporting import charts, fairness_charts
+    from lender_ops.reporting import charts, fairness_charts, servicing_charts
 
     checks = sorted(night.checks, key=by_gravity)
     outcome = night.settings.outcome
@@ -66,6 +68,7 @@ def nightly_report(night: "Night") -> str:
         stages=STAGES,
         charts=charts,
         fairness_charts=fairness_charts,
+        servicing_charts=servicing_charts,
     )
 
 
@@ -76,6 +79,12 @@ def fairness_report(review: "Review", settings: "Settings") -> str:
     return render(
         "fairness.html", review=review, settings=settings, checks=checks, in_full=True, fairness_charts=fairness_charts
     )
+
+
+def servicing_report(found: "Transport", grids: "Grids | None", settings: "Settings") -> str:
+    from lender_ops.reporting import servicing_charts
+
+    return render("servicing.html", found=found, grids=grids, settings=settings, servicing_charts=servicing_charts)
 
 
 def model_card(card: "Card", *, rehearsal: bool) -> str:
@@ -95,9 +104,11 @@ def replay_report(found: "Replayed") -> str:
 
 
 def shadow_report(page: str, found: object, *, rehearsal: bool) -> str:
-    from lender_ops.reporting import shadow_charts
+    from lender_ops.reporting import servicing_charts, shadow_charts
 
-    return render(f"shadow/{page}.html", found=found, rehearsal=rehearsal, charts=shadow_charts)
+    return render(
+        f"shadow/{page}.html", found=found, rehearsal=rehearsal, charts=shadow_charts, servicing_charts=servicing_charts
+    )
 
 
 def subjects_by_message(checks: Sequence[Check]) -> dict[str, list[str]]:

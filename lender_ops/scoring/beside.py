@@ -47,6 +47,8 @@ class Beside:
     is_live: bool
     agreement: Agreement | Unknown
     trial: Trial | Unknown
+    stale: tuple[str, ...] = ()
+    """What has changed since its training loans were made."""
 
 
 def log_odds_of(scorer: Scorer, book: Book, among: Mask) -> Floats:
@@ -76,7 +78,8 @@ def beside(book: Book, scorer: Scorer, card: Card) -> Beside:
         lack = Unknown("its loans had no dates, so later applications cannot be told from them")
         return Beside(card.name, is_live, lack, lack)
     later = book.applications.day > day_of(card.last)
-    return Beside(card.name, is_live, _agreement(book, scorer, later), _trial(book, scorer, later))
+    stale = tuple(each for each in book.regime.stale(book.loans & ~later) if each != "score model")
+    return Beside(card.name, is_live, _agreement(book, scorer, later), _trial(book, scorer, later), stale)
 
 
 def _agreement(book: Book, scorer: Scorer, later: Mask) -> Agreement | Unknown:

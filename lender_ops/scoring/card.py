@@ -1,7 +1,7 @@
 """A model card: what a challenger learnt from, how well it did, and where it has no support."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import TypeAdapter
@@ -67,6 +67,8 @@ class Card:
     support: tuple[Reach, ...]
     scale: str
     warnings: tuple[str, ...]
+    servicing: dict[str, float] = field(default_factory=dict)
+    """Each policy's share of its training loans that have one."""
     digest: str = ""
     report: str = ""
 

@@ -8,13 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lender_ops.documents import looks_protected, name_key
+from lender_ops.documents import looks_protected, name_key, words_of
 from lender_ops.errors import Refused
 from lender_ops.scoring.challenger import Wording
 from lender_ops.scoring.encoding import Encoding, numbers_of, summary_names
 from lender_ops.settings import SUMMARIES, Settings
 
 _OWN_OPINION = ("score", "pd", "scoreversion", "pricingversion")
+_TELLS_OF_ONE = (
+    r"(^|_)((fe)?males?|(wo)?m[ae]n|dob|(last|first|family)_?name|widow(ed)?|divorced|married|senior)(_|$)"
+    r"|(^|_)(zip|zcta|post_?code|postal|birth|pregnan|maternity|ethnic|religio|disab|citizen|immigra|hispanic|racial)"
+)
 _NUMBERED = re.compile(r"(.*[^\W\d_]{3}.*?)[\s_.-]*(\d{1,3})")
 _FEWEST_PERIODS, _LEAST_TIE, _MOST_SCALE = 4, 0.3, 3
 _SUMMARY_WORDS = {
@@ -39,7 +43,9 @@ def objection(settings: Settings, name: str) -> str | None:
         return "it is a protected attribute"
     if entry.ruling == "banned":
         return f"the catalog bans it ({(entry.why or '').rstrip('.')})"
-    if (looks_protected(name) or key == "zip") and not (entry.ruling == "allowed" and entry.why):
+    if (looks_protected(name) or re.search(_TELLS_OF_ONE, words_of(name))) and not (
+        entry.ruling == "allowed" and entry.why
+    ):
         return 'its name looks protected. If it is not, give it ruling = "allowed" and why in the catalog'
     return "it is your own score's opinion" if key in _OWN_OPINION else None
 
@@ -100,7 +106,7 @@ def wordings(settings: Settings, encoding: Encoding) -> tuple[Wording, ...]:
     for history, periods in encoding.histories.items():
         for summary in SUMMARIES:
             made[f"{history}_{summary}"] = [words.format(_spaced(history)) for words in _SUMMARY_WORDS[summary]]
-        made |= dict.fromkeys(periods, made[f"{history}_level"])
+        made |= dict.fromkeys(periods, [f"The recent record of {_spaced(history)} is unfavourable"] * 2)
     for each in encoding.categories:
         made[each.name] = [f"The stated {_spaced(each.name)} counts against the application"] * 2
 

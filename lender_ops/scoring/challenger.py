@@ -17,8 +17,8 @@ from lender_ops.stats import Floats, Ints, Mask
 
 LEAST_FUNDED = 0.2
 """With fewer than this share of an applicant's like among those who could be funded, a PD has no support."""
-_LEAST_SHARE = 0.05
-"""Of the first reason's weight. Below it, a factor is no principal reason."""
+_LEAST_SHARE, _LEAST_WEIGHT = 0.1, 0.03
+"""Of the first reason's weight, and in log-odds. Below either, a factor is no principal reason."""
 _POINTS_TO_DOUBLE, _POINTS_AT_EVEN_ODDS = 20, 487.123  # 600 at odds of 50 to 1
 
 
@@ -97,6 +97,11 @@ class Scorer:
         """Without reasons, which is quicker."""
         return np.concatenate([self.engine.log_odds(each.columns) for each in self.pieces(table)] or [np.empty(0)])
 
+    def refers(self, table: pa.Table) -> Mask:
+        """Whom it would not approve without a person's look, whatever their score."""
+        found = ((each.missing & self.encoder.needed | each.outside).any(axis=1) for each in self.pieces(table))
+        return np.concatenate([np.empty(0, bool), *found])
+
     def pieces(self, table: pa.Table) -> Iterator[Encoded]:
         for start in range(0, len(table), 40 * ROWS_AT_ONCE):
             block = self.encoder.of_table(table.slice(start, 40 * ROWS_AT_ONCE))
@@ -125,7 +130,7 @@ class Scorer:
         weights[weights == 0] = -1e9
         ranked = np.argsort(-weights.reshape(-1, texts), axis=1, kind="stable")[:, :MOST_REASONS]
         ranked_weights = weights.take(ranked + texts * each_row)
-        ranked[:, 1:][ranked_weights[:, 1:] <= np.maximum(_LEAST_SHARE * ranked_weights[:, :1], 0)] = -1
+        ranked[:, 1:][ranked_weights[:, 1:] <= np.maximum(_LEAST_SHARE * ranked_weights[:, :1], _LEAST_WEIGHT)] = -1
         return ranked
 
     def check_scale(self, score: Score) -> None:

@@ -66,6 +66,7 @@ class Describing:
             left_out=training.selection.left_out | dict.fromkeys(unused, "it hardly varies, or is nearly always empty"),
             support=tuple(self._support()),
             scale=_ON_THEIR_SCALE if model.scale else _ON_ITS_OWN,
+            servicing=book.spells.mix(examples.rows),
             warnings=tuple(self._warnings(performance[0], inputs)),
         )
 

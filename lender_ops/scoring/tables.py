@@ -46,10 +46,13 @@ def training_table(book: Book, examples: Examples, features: Sequence[str]) -> p
         "bought": examples.bought[rows].astype(np.int8),
         "approval_probability": pa.array(applications.probability[rows], from_pandas=True),
         "applied_at": days,
+        "servicing_policy": _worded(book.spells.policy[rows], book.spells.names),
     }
     values = book.features(rows)
     return pa.table(own | {f"feature:{name}" if name in own else name: values[name] for name in features})
 
 
 def _worded(places: Ints, texts: Sequence[str]) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(pa.array(places.astype(np.int32), mask=places < 0), list(texts))
+    return pa.DictionaryArray.from_arrays(
+        pa.array(places.astype(np.int32), mask=places < 0), pa.array(list(texts), pa.string())
+    )

@@ -14,11 +14,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from lender_ops.decisions import tokens
+from lender_ops.decisions.assigning import Assignment, Behind
 from lender_ops.decisions.inputs import fact_model
 from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import MOST_REQUEST_BYTES, Answer, Request
 from lender_ops.decisions.standing import Token
 from lender_ops.decisions.status import PlanStatus
+from lender_ops.documents import explained
 from lender_ops.errors import Busy, Conflict, Forbidden, Refused, Unauthorised
 from lender_ops.ledger.columns import columns_for
 from lender_ops.service.queue import ONE_TRY_SECONDS, PATIENCE_SECONDS, DecisionQueue
@@ -117,6 +119,16 @@ def create_app(workspace: Workspace) -> FastAPI:
         except ValueError as error:
             raise Refused(f"The facts are not valid JSON ({error}).") from error
         return _json(to_json(await run_in_threadpool(desk.post, facts, token)))
+
+    @app.post(
+        "/v1/assignments", responses={200: {"model": Assignment}}, openapi_extra=_takes(Behind.model_json_schema())
+    )
+    async def assign(http: fastapi.Request) -> Response:
+        """Gives an account that has fallen behind its servicing policy. Asking again returns the first answer."""
+        token, body = await admitted(http, "assign accounts"), await _body(http, MOST_REQUEST_BYTES)
+        with explained("The account"):
+            account = Behind.model_validate_json(body)
+        return _json(to_json((await run_in_threadpool(desk.assign, [account], token))[0]))
 
     @app.get("/v1/status", responses={200: {"model": FullStatus}}, openapi_extra=_takes(None))
     async def status(http: fastapi.Request) -> Response:

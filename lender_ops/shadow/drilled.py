@@ -1,6 +1,8 @@
-"""A drill's findings."""
+"""How a drill runs, and its findings."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from statistics import median_low
 
@@ -11,6 +13,7 @@ from lender_ops.stats.shares import Share
 
 Looks = list[tuple[int, Sequence[Check]]]
 """One run's checks, at so many days after the fault began."""
+Looking = Generator[tuple[int, Sequence[Check]], None, None]
 _RELIABLY, _TOO_NOISY = 0.8, 0.1
 
 
@@ -38,6 +41,25 @@ class Drilled:
     findings: tuple[Finding, ...]
     warnings: tuple[str, ...]
     report: str = ""
+
+
+class Drillable(ABC):
+    warnings: Sequence[str] = ()
+
+    def __call__(self, drills: Mapping[str, Drill], seed: int) -> dict[str, Looks]:
+        """The run with no fault is under "". The others end once all their gates have fired."""
+        found: dict[str, Looks] = {"": list(self.looks("", 0, seed))}
+        for name, drill in drills.items():
+            found[name], waiting = [], list(drill.gates)
+            with closing(self.looks(name, drill.size, seed)) as looks:
+                for day, checks in looks:
+                    found[name].append((day, checks))
+                    if not (waiting := [gate for gate in waiting if not fires(gate, checks)]):
+                        break
+        return found
+
+    @abstractmethod
+    def looks(self, fault: str, size: float, seed: int) -> Looking: ...
 
 
 def fires(gate: Gate, checks: Sequence[Check]) -> bool:

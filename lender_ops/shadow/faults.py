@@ -18,7 +18,7 @@ from lender_ops.shadow.scenario import Shock
 from lender_ops.shadow.world import World
 from lender_ops.stats import Floats, Mask
 
-Ground = Literal["applications", "outcomes", "fairness", "reasons", "lottery", "expansion"]
+Ground = Literal["applications", "outcomes", "fairness", "reasons", "lottery", "expansion", "split", "transport"]
 _GROUP_SHARE = 0.4
 
 

@@ -35,22 +35,19 @@ class Means:
         return cls(count, mean, np.maximum(square - mean**2, 0), count)
 
     @classmethod
-    def by_regression(cls, values: Floats, chances: Floats) -> "Means":
-        """Unbiased if the chances bear on the value only through the group. It overshoots if place matters too."""
-        weighted, inverse = (
-            cls.by_weighting(values, chances),
-            np.linalg.inv(chances.T @ chances + 1e-6 * np.eye(chances.shape[1])),
-        )
-        mean = inverse @ (values @ chances)
+    def by_regression(cls, values: Floats, chances: Floats, place: Floats | None = None) -> "Means":
+        """Unbiased if the chances bear on the value only through the group, or also through the columns of `place`."""
+        weighted, x, to_means = cls.by_weighting(values, chances), chances, np.eye(chances.shape[1])
+        if place is not None:
+            x = np.column_stack([chances, place])
+            to_means = np.column_stack([to_means, chances.T @ place / np.maximum(weighted.count, _TINY)[:, None]])
+        inverse = np.linalg.inv(x.T @ x + 1e-6 * np.eye(x.shape[1]))
+        mean, spread = to_means @ inverse @ (values @ x), to_means @ inverse @ to_means.T
         # The groups' errors run against each other, which widens their differences.
-        ties = np.abs(inverse - np.diag(np.diag(inverse))) @ weighted.count / max(weighted.count.sum(), _TINY)
-        effective = np.minimum(1 / (np.diag(inverse) + 2 * ties), weighted.count)
-        return cls(
-            weighted.count,
-            np.clip(mean, values.min(initial=np.inf), values.max(initial=-np.inf)) if len(values) else mean,
-            weighted.variance,
-            effective,
-        )
+        ties = np.abs(spread - np.diag(np.diag(spread))) @ weighted.count / max(weighted.count.sum(), _TINY)
+        effective = np.minimum(1 / (np.diag(spread) + 2 * ties), weighted.count)
+        mean = np.clip(mean, values.min(), values.max()) if len(values) else mean
+        return cls(weighted.count, mean, weighted.variance, effective)
 
     def limits(self, *, of_shares: bool) -> tuple[Floats, Floats]:
         """Jeffreys' for shares, which never collapse to a point, and otherwise Student's."""

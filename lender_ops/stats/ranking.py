@@ -105,3 +105,10 @@ def expected_maximum_profit(risk: Floats, bad: Mask, margin: float) -> float:
     losses = np.append((np.arange(40) + 0.5) / 40, 1)
     best = (np.outer(losses, bads[corners]) - margin * goods[corners]).max(axis=1)
     return float(0.35 * best[:-1].mean() + 0.1 * best[-1])
+
+
+def expected_auc(score: Floats, risk: Floats, weights: Floats | float = 1.0) -> float:
+    """The AUC that `score` would have if each loan went bad with chance `risk`. It has none of the outcomes' noise."""
+    _, level = np.unique(score, return_inverse=True)
+    bads, goods = np.bincount(level, weights * risk), np.bincount(level, weights * (1 - risk))
+    return float(bads @ (goods.cumsum() - goods / 2) / (bads.sum() * goods.sum()))

@@ -20,15 +20,17 @@ from lender_ops.monitors.observed import Reconciliation
 from lender_ops.reporting.pages import render
 from lender_ops.results import Check
 from lender_ops.shadow import exports
+from lender_ops.shadow.arrears import BY_SEGMENT, Collections, Serviced
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import World, simulate
 from lender_ops.workflows.demo_live import LARGER_BOOKING, go_live
+from lender_ops.workflows.drill_servicing import settings_for
 from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.plans import FullStatus
-from lender_ops.workflows.throwaway import Clock
+from lender_ops.workflows.throwaway import Clock, throwaway
 from lender_ops.workflows.workspace import LEDGER_FILE, SETTINGS_FILE
 
-_SEED = 1
+_SEED, _SERVICED_LOANS = 1, 50_000
 _LIVE_DAYS, _NEXT_PLAN_DAYS = 90, 100
 _PRETEND_CUTOFF, _MATURED = 700, timedelta(days=420)
 _ORIGINATIONS, _PERFORMANCE, _LATEST = "originations.csv", "performance.csv", "latest-performance.csv"
@@ -79,6 +81,7 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         lender.undo_import(mistake.number)
         model_reports = _with_a_challenger(lender, progress)
         shadow_reports = _in_the_shadow_world(lender, last_date, progress)
+        shadow_reports["The servicing test"] = _servicing_test(lender, scenario, clock, progress)
         progress("Running two nights")
         quiet = lender.nightly(last_date - timedelta(days=max(change.days_before_end for change in scenario.changes)))
         latest = lender.nightly(last_date)
@@ -128,6 +131,17 @@ def _in_the_shadow_world(lender: Lender, last_date: date, progress: Callable[[st
         "A dry-run": lender.dry_run(plan, seeds=20, progress=progress).report,
         "A drill": lender.drill(["shift", "feed-stops", "expansion"], seeds=4, progress=progress).report,
     }
+
+
+def _servicing_test(lender: Lender, scenario: Scenario, clock: Clock, progress: Callable[[str], None]) -> str:
+    """The demo's own book is too small for it, so it runs on a larger lender's finished split."""
+    progress("Testing a change in collections")
+    world = Serviced(scenario, Collections(), _SERVICED_LOANS, _SEED)
+    settings = settings_for(world, lender.workspace.settings()).model_copy(update={"name": "A larger simulated lender"})
+    with throwaway(settings, clock) as larger:
+        larger.import_data(world.tape(BY_SEGMENT))
+        larger.shadow.servicing(scenario="consumer", loans=20_000, seeds=4, progress=progress)
+        return str(lender.workspace.publish("servicing.html", Path(larger.servicing().report).read_text("utf-8")))
 
 
 def _import(lender: Lender, table: pd.DataFrame, path: Path) -> None:

@@ -1,8 +1,6 @@
 """The simulated lenders that drills run on. Each goes through a throwaway ledger and the night's own monitors."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import count
@@ -23,42 +21,23 @@ from lender_ops.results import Check
 from lender_ops.settings import Features, Protected
 from lender_ops.shadow import exports
 from lender_ops.shadow.applicants import noise
-from lender_ops.shadow.drilled import Looks, fires
-from lender_ops.shadow.faults import Drill, Ground, Planting
+from lender_ops.shadow.drilled import Drillable, Looking
+from lender_ops.shadow.faults import Ground, Planting
 from lender_ops.shadow.futures import GOOD, Weather
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import cohort, simulate
+from lender_ops.workflows.drill_servicing import Splitting, Transported
 from lender_ops.workflows.dry_run import staged
 from lender_ops.workflows.fairness import tonight
 from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.throwaway import Clock, Driven, throwaway
 
-Looking = Generator[tuple[int, Sequence[Check]], None, None]
 _REFERENCE_DAYS, _QUIET_DAYS = 182, 63
 _NIGHTS, _MONTHS, _WEEKS = (1, 2, 3, 4, 7, 14, 28, 45, 60), (1, 2, 3, 4, 6, 9), (1, 2, 3, 4, 6, 8, 12)
 _MOST_APPLICATIONS, _MOST_LOAN_MONTHS = 200_000, 1_500_000
 _MOST_DECLINES = 2_000
 _LOTTERY_CHANCE, _EXPANSION_SHARE = 0.25, 0.5
 _ONSET = day_of(date(2025, 3, 31))
-
-
-class Drillable(ABC):
-    warnings: Sequence[str] = ()
-
-    def __call__(self, drills: Mapping[str, Drill], seed: int) -> dict[str, Looks]:
-        """The run with no fault is under "". The others end once all their gates have fired."""
-        found: dict[str, Looks] = {"": list(self.looks("", 0, seed))}
-        for name, drill in drills.items():
-            found[name], waiting = [], list(drill.gates)
-            with closing(self.looks(name, drill.size, seed)) as looks:
-                for day, checks in looks:
-                    found[name].append((day, checks))
-                    if not (waiting := [gate for gate in waiting if not fires(gate, checks)]):
-                        break
-        return found
-
-    @abstractmethod
-    def looks(self, fault: str, size: float, seed: int) -> Looking: ...
 
 
 def ground_for(name: Ground, book: Book, scenario: Scenario) -> Drillable | str:
@@ -71,6 +50,8 @@ def ground_for(name: Ground, book: Book, scenario: Scenario) -> Drillable | str:
             "reasons": _Declines,
             "lottery": _Lottery,
             "expansion": _Expansion,
+            "split": Splitting,
+            "transport": Transported,
         }
         return grounds[name](book, scenario)
     except Refused as error:
@@ -120,6 +101,10 @@ class _History(Drillable):
         with throwaway(self._settings, Clock(moment(end_of(date_of(self._days[-1] + 1), "UTC")))) as lender:
             table = exports.under_own_names(exports.originations(world, self._settings.score))
             table = table.assign(**dict.fromkeys(self._settings.protected, np.where(planting.in_the_group, "b", "a")))
+            if self._has_outcomes:
+                moved = (fault == "new-vendor") & (world.booked_day > _ONSET)
+                policy = np.where(np.isnan(world.booked_day), "", np.where(moved, "new", "old"))
+                table = table.assign(servicing_policy=policy, servicing_from=table["booked_at"])
             lender.import_data(planting.exported(table).dropna(axis="columns", how="all"))
             if self._has_outcomes:
                 lender.import_data(planting.exported(exports.performance(world)).drop(columns="balance"))

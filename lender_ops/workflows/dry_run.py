@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from lender_ops.book.book import Book
-from lender_ops.decisions.plans import ExpansionFile, LendingFile, PlanFile, PolicyFile, band_of
+from lender_ops.decisions.plans import ExpansionFile, LendingFile, PlanFile, band_of
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, Forecast, Prospect
 from lender_ops.experiments.demand import demand_for
@@ -31,7 +31,7 @@ from lender_ops.workflows.worlds import todays_world
 
 
 def run_dry(workspace: Workspace, file: PlanFile, asked: date | None, sweep: Sweep) -> DryRun:
-    if isinstance(file, PolicyFile):
+    if not isinstance(file, LendingFile):
         raise Refused("Only a lottery or an expansion has a dry-run. For another cutoff, see `evidence --cutoff`.")
     sweep.say("Fitting the world")
     with workspace.untouched_book(asked) as book:

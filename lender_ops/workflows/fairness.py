@@ -13,7 +13,8 @@ from lender_ops.fairness.alternatives import search
 from lender_ops.fairness.changes import Changes
 from lender_ops.fairness.findings import Review
 from lender_ops.fairness.people import People
-from lender_ops.fairness.review import NO_ATTRIBUTE, Reviewing, as_it_ran, for_reports
+from lender_ops.fairness.review import NO_ATTRIBUTE, Reviewing
+from lender_ops.fairness.suppression import for_reports
 from lender_ops.ledger import records, tables
 from lender_ops.monitors.periods import Reference, nightly_error_rate, reference_for
 from lender_ops.reporting.pages import fairness_report
@@ -60,9 +61,10 @@ def run_fairness(workspace: Workspace, asked: Asked, when: date | None, position
 
 def _review(people: People, asked: Asked) -> Review:
     book, window = people.book, people.window(asked.days)
-    policy = as_it_ran(people)
-    if asked.model is not None:
-        changes = Changes(book, window)
+    changes = Changes(book, window)
+    if asked.model is None:
+        policy = changes.as_it_ran()
+    else:
         policy, window = changes.by_challenger(named(book.view, asked.model)), changes.window
     found = Reviewing(people, policy, window, people.settings.error_rate).review(
         reference_for(book, records.frozen_reference(book.view))
@@ -78,9 +80,8 @@ def _review(people: People, asked: Asked) -> Review:
 
 def tonight(book: Book, people: People, reference: Reference | Unknown) -> Review:
     """On the rolling window, at the night's error rate. It is stored, so it holds no small cell."""
-    reviewing = Reviewing(
-        people, as_it_ran(people), people.window(people.settings.window_days), nightly_error_rate(book)
-    )
+    window = people.window(people.settings.window_days)
+    reviewing = Reviewing(people, Changes(book, window).as_it_ran(), window, nightly_error_rate(book))
     found = for_reports(on_one_thread(reviewing.review, reference), people.settings)
     return replace(
         found, stages=tuple(gap for gap in found.stages if gap.is_judged and gap.status in ("fail", "watch"))

@@ -35,23 +35,41 @@ def with_its_model(file: PlanFile, view: View) -> PlanFile:
     return file.model_copy(update={"model": held.get(file.model.casefold(), file.model)})
 
 
-def gated(terms: Terms, brief: "Brief", book: "Book", now: int) -> "Brief":
+def gated(terms: Terms, brief: "Brief", book: "Book", now: int) -> tuple[Terms, "Brief"]:
     """With the gate's findings, and for a challenger what it would have done."""
     from lender_ops.scoring.beside import swap_for
     from lender_ops.scoring.card import STORED
 
-    brief, held = replace(brief, fairness=gate_for(terms, book, now)), models.cards(book.view)
-    if not isinstance(terms.file, PolicyFile) or not terms.file.model or not held:
-        return brief
-    if not terms.challenger:
-        warning = (
-            f"{terms.file.model} is not a stored model ({', '.join([*held][-5:])}), so requests must bring its score."
+    brief, held, warnings = (
+        replace(brief, fairness=gate_for(terms, book, now)),
+        models.cards(book.view),
+        list(brief.warnings),
+    )
+    if not isinstance(terms.file, PolicyFile):
+        return terms, brief
+    in_force = book.standing.policy(max(now, terms.starts_at), binding=True)
+    if terms.challenger:
+        scorer = _fit_to_go_live(terms, book)
+        swap, unsupported = swap_for(book, scorer, terms.score)
+        blind = (
+            f"{unsupported:,} of the newly approved are unlike anyone who was funded, so their risk is unidentified."
         )
-        return replace(brief, warnings=(*brief.warnings, warning))
-    swap, unsupported = swap_for(book, _fit_to_go_live(terms, book), terms.score)
-    blind = [f"{unsupported:,} of the newly approved are unlike anyone who was funded, so their risk is unidentified."]
-    warnings = (*brief.warnings, *blind * bool(unsupported), *STORED.validate_json(held[terms.challenger]).warnings)
-    return replace(brief, forecast=swap, warnings=warnings)
+        warnings += [*[blind] * bool(unsupported), *STORED.validate_json(held[terms.challenger]).warnings]
+        terms = terms.model_copy(
+            update={"challenger_features": tuple(dict.fromkeys([*scorer.feature_types, *scorer.inputs]))}
+        )
+        brief = replace(brief, forecast=swap)
+    elif in_force and in_force.challenger:
+        warnings.append(
+            f"This turns {in_force.challenger} off, so a request with no score will be referred. To keep it, "
+            f'add model = "{in_force.challenger}".'
+        )
+    elif terms.score_version and held:
+        warnings.append(
+            f"{terms.score_version} is not a stored model ({', '.join([*held][-5:])}), "
+            f"so requests must bring its score."
+        )
+    return terms, replace(brief, warnings=tuple(warnings))
 
 
 def gate_for(terms: Terms, book: "Book", now: int) -> Gate:

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from lender_ops.decisions.assigning import Assignment
 from lender_ops.decisions.audit import Audit, audit
 from lender_ops.decisions.plans import PlanFile, read_plan
 from lender_ops.decisions.posting import Posted
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from lender_ops.intake.loading import ImportResult
     from lender_ops.monitors.observed import Reconciliation
     from lender_ops.reporting.night import Night
+    from lender_ops.servicing.findings import Transport
     from lender_ops.shadow.drilled import Drilled
     from lender_ops.shadow.dry_run import DryRun
     from lender_ops.workflows.models import Models
@@ -243,7 +245,7 @@ class Lender:
 
     @property
     def shadow(self) -> "Shadow":
-        """`fit`, `sample`, `frontier` and `what_if`."""
+        """`fit`, `sample`, `frontier`, `what_if` and `servicing`."""
         from lender_ops.workflows.shadow import Shadow
 
         return Shadow(self._workspace)
@@ -323,6 +325,27 @@ class Lender:
         from lender_ops.workflows.models import Models
 
         return Models(self._workspace)
+
+    def servicing(
+        self, date: date | str | None = None, *, position: int | None = None, reference: str | None = None
+    ) -> "Transport":
+        """Whether the score survives a change in collections. `reference` is the policy that it will run under."""
+        from lender_ops.workflows.servicing import run_servicing
+
+        return run_servicing(self._workspace, given_date(date), position, reference)
+
+    def assign(
+        self,
+        accounts: "PathLike | pd.DataFrame | Sequence[Mapping[str, Any]]",
+        map: MapLike = None,
+        *,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> list[Assignment]:
+        """Gives accounts that have fallen behind their policies in the running split, and logs each."""
+        from lender_ops.workflows.servicing import assign
+
+        return assign(self._workspace, accounts, map, {"encoding": encoding, "sheet": sheet})
 
     def resolve_alert(
         self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None

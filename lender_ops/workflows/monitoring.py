@@ -20,6 +20,7 @@ from lender_ops.monitors.reasons import reason_mix
 from lender_ops.monitors.rolls import roll_rates
 from lender_ops.monitors.vintages import vintages
 from lender_ops.results import Unknown
+from lender_ops.servicing.health import mix_checks, split_health
 from lender_ops.workflows.expansion import progress_of
 from lender_ops.workflows.fairness import tonight
 
@@ -49,11 +50,14 @@ class Monitored:
         on_loans = [each for each in self.fairness.checks if each not in on_applications] if self.fairness else []
         judged = progress_of(book, self.outcome_feeds, self.lotteries, people)
         self.expansions = tuple(each for each in judged if each.plan.name in recent)
+        self.splits = tuple(split_health(book, plan) for plan in book.standing.splits if plan.name in recent)
         self.checks = (
             *standing_checks(self.standing),
             *(each.check for each in self.expansions if each.check),
             *(check for lottery in self.lotteries for check in lottery.checks),
             *observed_checks(book),
+            *mix_checks(book),
+            *unless_failing(tuple(check for split in self.splits for check in split.checks), *self.outcome_feeds),
             *unless_failing(tuple(on_applications), applications_feed),
             *unless_failing(tuple(on_loans), *self.outcome_feeds),
             *([self.reasons.check] if self.reasons else []),

@@ -25,6 +25,7 @@ from lender_ops.workflows.expansion import with_memos
 from lender_ops.workflows.gating import waived
 from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.plans import Plans
+from lender_ops.workflows.servicing import stop_where_harmful, stored_test
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 from lender_ops.workflows.worlds import stored_fit
@@ -45,6 +46,7 @@ def run_night(workspace: Workspace, asked: date | None, position: int | None) ->
         stored = _store(workspace, key, fresh)
     night = STORED.validate_json(stored) if stored else fresh
     assert night
+    stop_where_harmful(workspace, night.splits if position is None else ())
     if position is None and night.expansions:
         Plans(workspace).pause_where_due(night.expansions)
         night = replace(night, expansions=with_memos(workspace, night.expansions))
@@ -103,6 +105,8 @@ def _compute(book: Book, version: str) -> Night:
         fairness=found.fairness,
         challenger=_newest_challenger(book),
         reasons=found.reasons,
+        splits=found.splits,
+        servicing=stored_test(book),
     )
 
 

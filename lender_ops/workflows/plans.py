@@ -65,7 +65,7 @@ class Plans:
         """The gate runs on today's book, outside the lock. If plans or settings change meanwhile, it is void."""
         settings, judged, gate = self._workspace.settings(), self._standing(), NOT_ASSESSED
         plan = approvals.approvable(judged, name, tokens.actor(judged, by, token, "approve"), self._workspace.at())
-        if settings.protected or plan.terms.challenger:
+        if settings.protected or plan.terms.challenger or plan.terms.file.kind == "servicing":
             with self._workspace.book(self._today()) as book:
                 gate = gating.gate_for(plan.terms, book, self._workspace.at())
         with self._turn("plan") as (desk, standing, now):
@@ -198,7 +198,7 @@ class Plans:
         with workspace.book(asked or self._today()) as book:
             now = min(workspace.at(), book.ends_at)
             terms, brief = priced(gating.with_its_model(file, book.view), book, now, **options)
-            return terms, gating.gated(terms, brief, book, now)
+            return gating.gated(terms, brief, book, now)
 
     def _published(self, brief: "Brief", name: str) -> "Brief":
         from lender_ops.reporting.pages import render

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 
-from lender_ops.decisions.plans import PlanFile, PolicyFile
+from lender_ops.decisions.plans import LendingFile, PlanFile
 from lender_ops.errors import Refused
 from lender_ops.experiments.replay import Replay
 from lender_ops.experiments.replayed import Replayed
@@ -22,7 +22,7 @@ def run_replay(
     seeds: range,
     progress: Callable[[str], None] | None,
 ) -> Replayed:
-    if isinstance(file, PolicyFile):
+    if not isinstance(file, LendingFile):
         raise Refused("Only a lottery or an expansion can be replayed. For another cutoff, see `evidence --cutoff`.")
     if not 1 <= len(seeds) <= _MOST_SEEDS:
         raise Refused(f"--seeds must be from 1 to {_MOST_SEEDS:,}.")

@@ -20,7 +20,7 @@ from lender_ops.inference.placement import Placement, placement
 from lender_ops.moments import date_of, day_of, given_date
 from lender_ops.reporting.pages import shadow_report
 from lender_ops.results import Unknown
-from lender_ops.shadow import exports, frontier
+from lender_ops.shadow import exports, frontier, transport_grid
 from lender_ops.shadow.applicants import checked
 from lender_ops.shadow.atlas import Atlas
 from lender_ops.shadow.fit import TARGET, Fit
@@ -31,6 +31,7 @@ from lender_ops.shadow.outputs import Frontier, Sample, WhatIf
 from lender_ops.shadow.recipe import Recipe
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.sweeps import Sweep, check_seed, on_one_thread
+from lender_ops.shadow.transport_grid import Grids
 from lender_ops.shadow.what_if import what_if
 from lender_ops.shadow.world import simulate
 from lender_ops.workflows import worlds
@@ -154,6 +155,32 @@ class Shadow:
             label, applicants, seeds, seed, **vars(what_if(world, checked(world, do or {}), applicants, sweep))
         )
         return replace(found, report=self._published("what_if", found, scenario))
+
+    def servicing(
+        self,
+        date: date | str | None = None,
+        *,
+        scenario: PathLike | None = None,
+        loans: int = 50_000,
+        seeds: int = 10,
+        seed: int = 0,
+        workers: int | None = None,
+        dask: str | None = None,
+        progress: Callable[[str], None] | None = None,
+    ) -> Grids:
+        """Trains models under one collections policy and judges them under another. The servicing report shows it."""
+        sweep, workspace = Sweep(seeds, seed, workers, dask, progress), self._workspace
+        if loans not in _APPLICANTS:
+            raise Refused(f"--loans must be from {_APPLICANTS[0]:,} to {_APPLICANTS[-1]:,}.")
+        _, label, world = self._world(scenario, date)
+        found, day = (
+            transport_grid.grids(world, label, world.at_most(loans), sweep),
+            workspace.business_date(workspace.settings(), given_date(date)),
+        )
+        with workspace.ledger.read() as view:
+            position = view.position
+        workspace.store(transport_grid.RUN, day, position, seed, transport_grid.STORED.dump_json(found))
+        return replace(found, report=self._published("servicing", found, scenario))
 
     def _world(self, scenario: PathLike | None, asked: date | str | None) -> tuple[Fit | None, Label, Scenario]:
         if scenario is not None:

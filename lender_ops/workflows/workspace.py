@@ -17,6 +17,7 @@ from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.view import View
 from lender_ops.moments import day_of, microseconds
 from lender_ops.settings import Settings
+from lender_ops.workflows.version import code_version
 
 if TYPE_CHECKING:
     from lender_ops.book.book import Book
@@ -44,6 +45,8 @@ class Workspace:
         settings = Settings.read(folder / SETTINGS_FILE)
         if now and not settings.rehearsal:
             raise Refused("--now is only for a workspace with rehearsal = true. For a past date, use --date.")
+        if now and not (callable(now) or isinstance(now, datetime)):
+            raise Refused("now must be a datetime, or a function that gives one.")
         zone = ZoneInfo(settings.timezone)
 
         def clock() -> datetime:
@@ -104,6 +107,13 @@ class Workspace:
             _refuse_unsafe_change(view, _logged(view) or settings, settings)
             yield Book(view, settings, day_of(self.business_date(settings, asked or self.today(settings))), self.folder)
 
+    def store(self, kind: str, when: date, position: int, seed: int, result: bytes) -> None:
+        """For a result that changes what a night says, so that its batch counts as an input."""
+        with self.ledger.write(kind, self.now()) as batch:
+            records.store_run(
+                batch, records.RunKey(kind, day_of(when), position, seed, code_version()), position, result.decode()
+            )
+
     def report(self, name: str) -> Path:
         return self.folder / REPORTS_FOLDER / name
 
@@ -133,6 +143,15 @@ def _refuse_unsafe_change(view: View, before: Settings, now: Settings) -> None:
             f"This ledger was made with rehearsal = {str(before.rehearsal).lower()}, and that is fixed. "
             f"Change it back in {SETTINGS_FILE}, or start a new workspace."
         )
+    for name, policy in before.servicing.policies.items():
+        kept = now.servicing.policies.get(name)
+        if (kept is None or kept.model_copy(update={"approved": policy.approved}) != policy) and log.has_serviced(
+            view, name
+        ):
+            raise Refused(
+                f"Loans have been serviced under {name}, so what it says is fixed. Put it back in {SETTINGS_FILE}, "
+                "and give the new version a name of its own."
+            )
     if before.currency != now.currency and log.holds_money(view):
         raise Refused(
             f"This ledger holds decisions or plans in {before.currency}. "

@@ -2,8 +2,6 @@
 
 from lender_ops.book.book import Book
 from lender_ops.errors import Refused
-from lender_ops.ledger import records
-from lender_ops.moments import day_of
 from lender_ops.shadow import fitting
 from lender_ops.shadow.fit import STORED, Fit, fit_to
 from lender_ops.shadow.label import Label
@@ -23,10 +21,7 @@ def stored_fit(book: Book) -> Fit | None:
 
 
 def store(workspace: Workspace, fit: Fit) -> None:
-    """It changes what a night says, so its batch counts as an input."""
-    with workspace.ledger.write(KIND, workspace.now()) as batch:
-        key = records.RunKey(KIND, day_of(fit.date), fit.position, fit.seed, fit.code_version)
-        records.store_run(batch, key, fit.position, STORED.dump_json(fit).decode())
+    workspace.store(KIND, fit.date, fit.position, fit.seed, STORED.dump_json(fit))
 
 
 def new_fit(book: Book, recipe: Recipe, seed: int) -> tuple[Fit, Scenario]:

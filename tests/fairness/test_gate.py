@@ -146,3 +146,34 @@ def test_a_waiver_needs_a_check_a_reason_and_an_expiry(tmp_path, database_url, c
             bank.waive(**sound, token=bank.create_token("analyst", "analyst"))
         assert bank.status().waivers == ()
         assert (bank.waive(**sound, by="counsel"),) == bank.status().waivers
+
+
+def test_a_new_version_that_already_fills_the_book_is_still_compared_with_the_approved_one(bank_in):
+    bank = bank_in("blind", lambda table: table.query("applied_at < '2026-12-01'").assign(score_version="v1"))
+    bank.start(**policy(660, "named", model="v1"))
+    trial = worlds.tape(worlds.world("one proxy", 12))
+    bank.import_data(trial.assign(application_id="v2" + trial["application_id"], score_version="v2"))
+    for name, terms in (("v2", {"model": "v2"}), ("any version", {})):
+        with pytest.raises(Conflict, match="same risk is fail"):
+            bank.start(**policy(661, name, **terms))
+
+
+@pytest.mark.parametrize("successor", [policy(690, "again"), policy(689, "later", starts=date(2027, 3, 1))])
+def test_a_policy_cannot_shed_its_waiver_by_taking_a_new_name(bank_in, successor):
+    bank = bank_in("one proxy")
+    bank.propose(policy(690), by="analyst")
+    bank.waive("fairness", "2027-01-31", "For a month", by="counsel", plan="new")
+    bank.approve("new", by="officer")
+    assert bank.start(**successor).fairness.rests_on == ("new",)
+    bank.stop("new", by="analyst")
+    bank.wait(70)
+    assert [(each.plan, each.kind) for each in bank.status().findings] == [(successor["name"], "waiver expired")]
+    assert bank.start(**policy(660, "back")).fairness.status == "exempt"
+    assert bank.status().findings == ()
+
+
+def test_a_waiver_must_last_until_the_plan_starts(bank_in):
+    bank = bank_in("one proxy")
+    bank.waive("fairness", "2027-01-05", "For now", by="counsel")
+    with pytest.raises(Conflict, match="blocks"):
+        bank.start(**policy(690, starts=date(2027, 6, 1)))

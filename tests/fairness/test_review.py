@@ -136,6 +136,7 @@ def test_reports_and_the_stored_night_hold_no_small_cell(new_lender):
     for text in (Path(lender.fairness().report).read_text(), Path(night.report).read_text(), repr(night), printed):
         assert "female" in text
         assert not any(each in text for each in ("rarest", "1,003", "1003,"))
+    assert {each.approval_rate for each in night.fairness.groups} == {0.698, 0.689}
     assert "<b>female" not in Path(night.report).read_text()
 
 
@@ -193,14 +194,22 @@ def test_rows_need_the_fair_lending_role_and_are_logged(any_lender, tmp_path):
 
 @pytest.mark.parametrize(
     ("ratio", "neighbourhood", "status"),
-    [(0.75, 0, "insufficient"), (0.82, 0.2, "insufficient"), (1, 0, "pass"), (0.3, 0, "fail")],
+    [
+        (0.75, 0, "insufficient"),
+        (0.82, 0.2, "insufficient"),
+        (0.68, -0.35, "insufficient"),
+        (1, 0, "pass"),
+        (0.3, 0, "fail"),
+    ],
 )
 def test_estimates_pass_only_when_every_estimator_does(new_lender, ratio, neighbourhood, status):
     lender = new_lender(census.SETTINGS)
-    lender.import_data(census.applicants(lender.workspace.folder, 5, ratio=ratio, neighbourhood=neighbourhood))
+    lender.import_data(table := census.applicants(lender.workspace.folder, 5, ratio=ratio, neighbourhood=neighbourhood))
     found = lender.fairness()
     black = by_group(found, "race")["black"]
     assert (black.status, sum(each.applications for each in found.groups)) == (status, 20_000)
+    rates = (table["decision"] == "approved").groupby(table["truth"]).mean()
+    assert black.estimators["within place"] == pytest.approx(rates["black"] / rates["white"], abs=0.05)
     if ratio == 0.75:
         assert black.estimators["weighting"] > 0.85
         assert black.estimators["regression"] == pytest.approx(0.75, abs=0.04)

@@ -10,6 +10,7 @@ import pytest
 from scipy import special
 
 from lender_ops import Conflict, Refused
+from lender_ops.scoring.catalog import selected
 from lender_ops.settings import Settings
 from tests.decisions.helpers import PASSED, Bank, request
 from tests.fairness import worlds
@@ -91,6 +92,7 @@ def test_the_export_weighs_bought_loans_and_holds_nothing_banned_or_protected(ba
         "bought",
         "approval_probability",
         "applied_at",
+        "servicing_policy",
         *FEATURES,
     ]
     assert found.groupby("bought")["weight"].unique().map(list).to_dict() == {0: [1], 1: [5]}
@@ -196,7 +198,7 @@ def test_a_challenger_that_learnt_a_proxy_is_blocked(tmp_path):
         bank.import_data(TAPE.assign(bad=TAPE["bad"].mask(extra & TAPE["bad"].notna(), 1)))
         bank.model.train()
         assert bank.fairness(model="challenger-1").status == "fail"
-        with pytest.raises(Conflict, match="approval is fail"):
+        with pytest.raises(Conflict, match=r"(?s)approval is fail.*proxies is fail"):
             bank.start(**LIVE)
 
 
@@ -232,17 +234,39 @@ def test_numbered_columns_become_a_history_and_a_leak_is_named(new_lender, datab
     lender.import_data(table)
     assert "calls has" in lender.model.train().warnings[0]
     card = lender.model.train(without=["calls"])
-    assert (card.name, card.inputs[0].feature, "looks protected" in card.left_out["age"]) == (
-        "challenger-2",
-        "sales_trend",
-        True,
-    )
+    assert (card.name, "looks protected" in card.left_out["age"]) == ("challenger-2", True)
+    assert "sales_trend" in [each.feature for each in card.inputs[:3]]
     with pytest.raises(Refused, match="from 0 to 1"):
         lender.plan({"kind": "policy", "name": "p", "cutoff": 660, "model": card.name})
     lender.propose({"kind": "policy", "name": "p", "cutoff": 0.2, "model": card.name}, by="a")
     lender.approve("p", by="b")
     answer = lender.decide(request("1", score=None, features={f"sales_{n}": 120 - 7 * n for n in range(1, 7)}))
-    assert (answer.reasons[0], answer.scored.score) == (
-        "The trend in sales is unfavourable",
-        round(answer.scored.pd, 6),
-    )
+    assert set(answer.reasons[:2]) == {
+        f"The {words} sales is unfavourable" for words in ("trend in", "recent record of")
+    }
+    assert answer.scored.score == round(answer.scored.pd, 6)
+
+
+def test_the_gate_counts_those_whom_the_model_would_refer(tmp_path):
+    lacking = (TAPE["group"] == "b") & (TAPE["applied_at"] > "2026-03-01")
+    with Bank.at(tmp_path, settings=SETTINGS) as bank:
+        bank.import_data(TAPE.assign(dti=TAPE["dti"].mask(lacking)))
+        bank.model.train()
+        with pytest.raises(Conflict, match="approval is fail"):
+            bank.start(**LIVE)
+
+
+def test_once_live_it_is_still_tested_at_the_same_risk_and_a_later_ban_fails_the_night(bank):
+    bank.start(**LIVE)
+    ask(bank, "1", GOOD)
+    assert "turns challenger-1 off" in bank.plan({"kind": "policy", "name": "own", "cutoff": 660}).warnings[0]
+    (bank.folder / "lender-ops.toml").write_text(SETTINGS + 'purpose = { ruling = "banned", why = "Medical" }')
+    checks = {each.subject: each.status for each in bank.nightly("2027-01-01").checks}
+    assert (checks["group: same risk"], checks["live"], "score_version" in checks) == ("pass", "fail", False)
+
+
+def test_names_that_tell_of_a_protected_attribute_are_left_out():
+    telling = ["is_female", "DateOfBirth", "zip_code", "zip3", "postcode", "dob", "last_name", "pregnant"]
+    plain = ["account_age", "payments", "employment_length", "amendments", "management_fee"]
+    settings = Settings.check({"features": {"numeric": telling + plain}}, "The settings")
+    assert list(selected(settings).features) == plain

@@ -111,7 +111,8 @@ def test_every_gate_of_a_night_has_a_drill(booked):
         ["lottery", "expansion", "reasons"],
         ["fairness"],
         ["riskier", "downturn", "blind-score"],
-        ["servicer-stops", "loans-vanish"],
+        ["servicer-stops", "loans-vanish", "new-vendor"],
+        ["split", "transport"],
     ],
 )
 def test_drills_see_their_faults_and_stay_quiet_without_them(new_lender, drills):
