@@ -49,17 +49,12 @@ class Reading:
         behind[book.loans] |= (
             lives.horizon.during(book.start, spells.fell_behind_on[book.loans]) <= lives.horizon.length
         )
-        if treated.sum() < 0.5 * matured.sum() and not set_later.any():
-            behind |= treated
+        others = matured & ~treated
         if set_later.sum() > _FEW * (treated & behind).sum():  # then only those who fell behind are alike
             treated &= behind | spells.randomized
-            exposed = treated | behind
-        else:
-            exposed = (
-                treated | behind
-                if treated.sum() < 0.5 * matured.sum() and not _from_booking(spells.since - start, treated)
-                else matured
-            )
+        elif not (treated.any() and others.any() and bad[treated].mean() > 2 * bad[others].mean()):
+            behind = matured  # policies are set at booking, and reach every loan
+        exposed = treated | behind
         return cls(book, matured, bad, treated, exposed, start)
 
     def labels(self) -> tuple[Labels, ...]:
@@ -115,5 +110,3 @@ class Reading:
 NO_POLICY = "no policy logged"
 
 
-def _from_booking(days_after: Floats, treated: Mask) -> bool:
-    return bool((days_after[treated] <= _AT_BOOKING_DAYS).mean() > 0.5) if treated.any() else False
