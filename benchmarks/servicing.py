@@ -9,17 +9,21 @@ from joblib import Parallel, delayed
 
 from benchmarks.lenders import lender_with
 from lender_ops.servicing.health import evidence_of_harm
+from lender_ops.servicing.transport import transport
 from lender_ops.shadow.arrears import BY_SEGMENT, REFERENCE, UNIFORM
+from lender_ops.shadow.sweeps import on_one_thread
 from tests.servicing import worlds
 
 
 def verdict(seed, policy, design="split", **terms):
-    """Through an import and `servicing`."""
+    """Through an import and the test, without its report."""
     world = worlds.world(seed, **terms)
     chance = {"split": 0.5, "follows": world.inside * 1.0, "leans": 0.3 + 0.4 * world.inside}[design]
     with lender_with(worlds.settings(world)) as lender:
-        lender.import_data(world.tape(policy, chance, logged=design == "split"))
-        return lender.servicing().verdict
+        tape = world.tape(policy, chance, logged=design == "split")
+        lender.import_data(tape if design == "split" else worlds.dated(tape))
+        with lender.workspace.book(None) as book:
+            return on_one_thread(transport, book).verdict
 
 
 def verdicts(options):

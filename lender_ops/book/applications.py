@@ -84,6 +84,10 @@ class Applications:
         """Approved against the policy, and not at random."""
         return self.approved & ~self.randomized & (self.override | self.below_cutoff | self.knocked_out)
 
+    @property
+    def booked_or_applied(self) -> Floats:
+        return np.fmax(self.booked_day, self.day)
+
     def between(self, first_day: float, last: float) -> Mask:
         return (self.day >= first_day) & (self.day <= last)
 

@@ -7,12 +7,12 @@ import numpy as np
 from lender_ops.book.applications import Applications, in_force, is_another
 from lender_ops.book.calendar import month_of
 from lender_ops.book.columns import last_day
-from lender_ops.book.spells import Spells
+from lender_ops.book.spells import AT_BOOKING_DAYS, Rows, Spells
 from lender_ops.stats import Floats, Mask
 
 _LATEST_LOANS = 30
 _MOST_UNDER_ANOTHER, _MOST_ACCOUNTS, _WHOLLY_OTHER = 0.1, 0.75, 0.85
-_MOST_POLICIES = 500
+_MOST_POLICIES, _FEWEST_IN_ARREARS = 500, 200
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,10 @@ class Regime:
         priced_otherwise = is_another(applications.pricing_version, pricing)
         if priced_otherwise.any():
             priced_otherwise = month <= _last_mostly_other(month, priced_otherwise)
-        servicing, serviced_otherwise = _servicing(spells, month, material_mix)
+        servicing, serviced_otherwise = _servicing(spells.names, spells.rows, month, material_mix)
+        later = spells.rows.after(applications.booked_or_applied + AT_BOOKING_DAYS)
+        if _FEWEST_IN_ARREARS <= len(later.owner) < len(spells.rows.owner):  # spells at booking would swamp these
+            serviced_otherwise |= _servicing(spells.names, later, month, material_mix)[1]
         others = {
             "score model": is_another(applications.score_version, applications.version_in_force),
             "pricing": priced_otherwise,
@@ -44,9 +47,9 @@ class Regime:
         return tuple(name for name, other in self.under_another.items() if np.count_nonzero(other & loans) > most)
 
 
-def _servicing(spells: Spells, month: Floats, material: float) -> tuple[str | None, Mask]:
+def _servicing(names: tuple[str, ...], rows: Rows, month: Floats, material: float) -> tuple[str | None, Mask]:
     """The mix in force is the newest loans' now. A month is under another if its loans began with another mix."""
-    rows, policies = spells.rows, min(len(spells.names), _MOST_POLICIES)
+    policies = min(len(names), _MOST_POLICIES)
     if not len(rows.owner):
         return None, np.zeros(len(month), bool)
     loans, first = np.unique(rows.owner, return_index=True)
@@ -58,7 +61,7 @@ def _servicing(spells: Spells, month: Floats, material: float) -> tuple[str | No
     apart = np.abs(counts / counts.sum(axis=1, keepdims=True) - now).sum(axis=1) / 2
     noise = np.sqrt(1 / counts.sum(axis=1) + 1 / newest.sum())
     is_other = apart > np.minimum(material + noise, _WHOLLY_OTHER)
-    return spells.names[int(now.argmax())] if now.max() >= _MOST_ACCOUNTS else None, month <= last_day(months[is_other])
+    return names[int(now.argmax())] if now.max() >= _MOST_ACCOUNTS else None, month <= last_day(months[is_other])
 
 
 def _last_mostly_other(month: Floats, is_other: Mask) -> float:

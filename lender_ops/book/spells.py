@@ -24,6 +24,10 @@ def coded(column: pa.ChunkedArray) -> tuple[tuple[str, ...], Ints]:
     return tuple(column.take(firsts[found >= 0]).to_pylist()), codes
 
 
+AT_BOOKING_DAYS = 15
+"""A spell that begins this soon is set for every loan, and a later one for those that fall behind."""
+
+
 @dataclass(frozen=True)
 class Rows:
     """The spells that name a policy, by application and then by date."""
@@ -32,6 +36,10 @@ class Rows:
     since: Floats
     policy: Ints
     probability: Floats
+
+    def after(self, days: Floats) -> "Rows":
+        kept = self.since > days[self.owner]
+        return Rows(self.owner[kept], self.since[kept], self.policy[kept], self.probability[kept])
 
 
 class Spells:

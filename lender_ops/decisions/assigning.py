@@ -14,7 +14,7 @@ from lender_ops.decisions.plans import Plan, SplitFile
 from lender_ops.decisions.requests import Id
 from lender_ops.decisions.standing import Standing
 from lender_ops.documents import Document
-from lender_ops.ledger import log, tables
+from lender_ops.ledger import bulk, log, tables
 from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.kinds import PERFORMANCE, SERVICING
 from lender_ops.ledger.pen import Turn
@@ -66,7 +66,11 @@ class Assigning:
         for row in view.facts(PERFORMANCE, ["status", "days_past_due", "worst_days_past_due", "bad"], ids).to_pylist():
             self._history[row["application_id"]].append(row)
         log.refuse_unless_loans(view, names)
-        spells = view.facts(SERVICING, ["forbearance_owed", "servicing_probability"], ids).to_pylist()
+        # Restated ones count too, so that a servicer's routine row cannot take away forbearance.
+        ours = bulk.among(view.connection, SERVICING.table.c.application_id, list(self._history))
+        spells = view.statements(
+            SERVICING, ["application_id", "forbearance_owed", "servicing_probability"], ours
+        ).to_pylist()
         self._owed = {row["application_id"] for row in spells if row["forbearance_owed"]}
         self._split_before = {row["application_id"] for row in spells if 0 < (row["servicing_probability"] or 0) < 1}
         self._logged = {row["application_id"]: row for row in log.assignments(view, names=names).to_pylist()}

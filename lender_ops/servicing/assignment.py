@@ -26,7 +26,7 @@ _TREES = {
     "max_bin": 63,
     "lambda_l2": 2,
 }
-_MISMATCH = 0.2
+_MISMATCH = 0.02
 
 
 @dataclass(frozen=True)
@@ -65,20 +65,25 @@ def comparable(accounts: Accounts, policy: int, reference: int, error_rate: floa
 def _randomized(
     accounts: Accounts, rows: Mask, treated: Mask, policy: int, reference: int, error_rate: float
 ) -> Comparable | None:
-    """None if the logged chances do not fit the counts. Each policy's inverse chances must add up to everyone."""
+    """None if it is too small. Each policy's inverse chances must add up to everyone."""
     sign, chance = (
         (accounts.policy[rows] == policy) * 1.0 - (accounts.policy[rows] == reference),
         accounts.probability[rows],
     )
     totals = [float(np.mean((sign == each) / chance)) for each in (1, -1)]
     noise = 4 * np.sqrt(np.mean(np.abs(sign) / chance**2) / len(sign))
-    if min((sign == each).sum() for each in (1, -1)) < FEWEST or abs(totals[0] - totals[1]) > _MISMATCH + noise:
+    if min((sign == each).sum() for each in (1, -1)) < FEWEST:
         return None
     overlap = 1 - _rare_share(accounts.x[treated], rows[treated], accounts.weight[treated], both_sides=False)
     both = treated & np.isin(accounts.policy, (policy, reference))
     terms = _telling(accounts, both, accounts.policy[both] == policy, _controls(accounts.state[both]), error_rate)
     lack = None
-    if overlap < LEAST_OVERLAP:
+    if abs(totals[0] - totals[1]) > _MISMATCH + noise:
+        lack = (
+            f"it has {(sign > 0).sum():,} accounts and the reference {(sign < 0).sum():,}, which the logged chances "
+            f"cannot explain. Log every account of each arm, cured or not, with the chance of the policy that it got"
+        )
+    elif overlap < LEAST_OVERLAP:
         lack = (
             f"the split reached only {overlap:.0%} of the kinds of account that fell behind, "
             f"and the policy of the rest was fixed"
@@ -117,10 +122,13 @@ def _observational(accounts: Accounts, pair: Mask, policy: int, error_rate: floa
     overlap, names = 1 - _rare_share(columns, gets, accounts.weight[rows]), _names(accounts, terms)
     lack = None
     if overlap < LEAST_OVERLAP:
+        by_state = 1 - _rare_share(np.nan_to_num(accounts.state[rows]), gets, accounts.weight[rows]) < LEAST_OVERLAP
+        cause = "the state of the account" if by_state or not names else " and ".join(names)
         lack = (
-            f"treatment follows {' and '.join(names) or 'the state of the account'} so closely that only "
-            f"{overlap:.0%} of accounts have a like under both policies"
+            f"treatment follows {cause} so closely that only {overlap:.0%} of accounts have a like under both policies"
         )
+    elif not np.ptp(dates, axis=0).any():
+        lack = "without dates, it cannot be told from a before-and-after. Import booked_at and servicing_from"
     x = np.column_stack([accounts.x[rows], 3 * controls])
     chance = np.clip(special.expit(fitted_on(x, gets).log_odds(x)), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
     return Comparable(

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.assignment import comparable
 from lender_ops.servicing.common_policy import CommonPolicy
@@ -11,7 +13,9 @@ from lender_ops.servicing.findings import Contrast, Effect, Verdict
 from lender_ops.settings import Servicing
 from lender_ops.stats.effects import e_value
 
-_FEWEST_OF_EACH = 20
+_FEWEST_OF_EACH, _NEARLY_ALL = 20, 0.98
+_EVERY_LOAN = 0.9
+"""Loans that never fall behind dilute a policy that reaches this share, so `none` must see any material shift."""
 _GROSS = 4
 """A uniform shift also reorders loans a little. It is a change of ranking only at this many times the material loss."""
 _SPREAD_ALLOWANCE = 1.5
@@ -23,6 +27,7 @@ class Contrasts:
         self, accounts: Accounts, names: tuple[str, ...], reference: int, others: Sequence[int], settings: Servicing
     ) -> None:
         self._names, self._settings, each = names, settings, settings.error_rate / 2 / max(len(others), 1)
+        self._is_diluted = bool(np.average(accounts.exposed, weights=accounts.weight) > _EVERY_LOAN)
         self._pairs = {policy: comparable(accounts, policy, reference, each) for policy in others}
         for policy, pair in self._pairs.items():
             bads = int(accounts.bad[pair.rows].sum())
@@ -50,6 +55,8 @@ f"reference: {pair.lack}."), pair.targeting,
                     None if pair.is_randomized else e_value(1 + fit.level.value / fit.reference_bad_rate),
                 )  # fmt: skip
                 verdict, reason = self._judged(self._names[policy], fit, effect)
+                if pair.targeting and (overlap := pair.targeting.overlap) < _NEARLY_ALL:
+                    reason += f" It says nothing of the {1 - overlap:.0%} of accounts with no like under both policies."
                 found = replace(found, verdict=verdict, reason=reason, effect=effect)
             yield found
 
@@ -75,23 +82,24 @@ f"reference: {pair.lack}."), pair.targeting,
                 "ranking_change",
                 f"{moves}{where} A model trained under it loses {loss:.1%} of its Gini under the reference.",
             )
+        is_level = fit.is_shifted and abs(level.value) >= settings.material_shift * base
         must_see = settings.must_see(base)
+        least = min(must_see, settings.material_shift * base) if self._is_diluted and not is_level else must_see
         seen = (
             f"a shift of {100 * effect.smallest_level:.1f} points, or an effect that varies between accounts by "
             f"{100 * effect.smallest_spread:.1f} points, which would cost {effect.smallest_gini_loss:.1%} of the Gini"
         )
-        if effect.smallest_level > must_see or effect.smallest_spread > _SPREAD_ALLOWANCE * must_see:
+        if effect.smallest_level > least or effect.smallest_spread > _SPREAD_ALLOWANCE * must_see:
             return (
                 "unidentified",
                 f"{moves} There are too few accounts to rule out a material effect. "
                 f"The smallest that they could show is {seen}.",
             )
         ranking = (
-            f" Its effect varies, at a cost of only {loss:.1%} of the Gini."
+            f" Its effect varies, at a cost of only {loss:.2%} of the Gini."
             if fit.varies
             else " No change of ranking was found."
         )
-        is_level = fit.is_shifted and abs(level.value) >= settings.material_shift * base
         return (
             "level_shift" if is_level else "none",
             f"{moves}{ranking} The smallest effect that it could have seen is {seen}.",

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy import special
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import any_in, floats, is_one_of, last_day
-from lender_ops.book.spells import DETAILS, coded
+from lender_ops.book.spells import AT_BOOKING_DAYS, DETAILS, coded
 from lender_ops.decisions.plans import Plan, SplitFile
 from lender_ops.monitors.periods import MIN_ROWS, nightly_error_rate
 from lender_ops.monitors.wording import cannot_judge, percent
 from lender_ops.results import Check, Unknown, verdict
-from lender_ops.stats import Floats, Ints
+from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.shift import shift
 
 MONITOR = "servicing"
@@ -58,31 +59,34 @@ def mix_checks(book: Book) -> Iterator[Check]:
             ("no", "yes"),
             np.nan_to_num(floats(spells.stated["servicing_reaged"])).astype(np.int64),
         )
+    is_later = since > book.applications.booked_or_applied[spells.stated_owner] + AT_BOOKING_DAYS
     for subject, (names, codes) in described.items():
         if names:
-            yield _mix(book, subject, names, codes[codes >= 0], since[codes >= 0])
+            yield _mix(book, subject, names, codes[codes >= 0], since[codes >= 0], is_later[codes >= 0])
 
 
-def _mix(book: Book, subject: str, names: tuple[str, ...], codes: Ints, since: Floats) -> Check:
+def _mix(book: Book, subject: str, names: tuple[str, ...], codes: Ints, since: Floats, is_later: Mask) -> Check:
+    """Spells set at booking are compared apart from later ones, which they would swamp."""
     common = np.argsort(-np.bincount(codes), kind="stable")[:_NAMED]
     place = np.full(len(names), len(common))
     place[common] = np.arange(len(common))
     ago, labels, found = last_day(since) - since, [*(names[each] for each in common), "rare values"], []
-    for days in _RECENT_DAYS:
+    looks = list(product(_RECENT_DAYS, np.unique(is_later)))
+    for days, stage in looks:
         now, before = (
-            np.bincount(place[codes[each]], minlength=len(labels))
+            np.bincount(place[codes[each & (is_later == stage)]], minlength=len(labels))
             for each in (ago < days, (ago >= days) & (ago < _EARLIER_DAYS))
         )
         if now.sum() >= _FEWEST and before.sum() >= MIN_ROWS:
             moved = now / now.sum() - before / before.sum()
-            is_real = bool(shift(before, now).p_value < nightly_error_rate(book) / len(_RECENT_DAYS))
+            is_real = bool(shift(before, now).p_value < nightly_error_rate(book) / len(looks))
             status, most = (
                 verdict(is_real, np.abs(moved).sum() / 2 >= book.settings.servicing.material_mix),
                 int(moved.argmax()),
             )
             share = (
-                f"{percent(now[most] / now.sum())} of the spells begun in the latest {days} days, "
-                f"against {percent(before[most] / before.sum())} before"
+                f"{percent(now[most] / now.sum())} of the spells begun {'after' if stage else 'at'} booking in the "
+                f"latest {days} days, against {percent(before[most] / before.sum())} before"
             )
             advice = (
                 " Labels made earlier may not hold. Run the servicing test, "
@@ -131,8 +135,8 @@ def split_health(book: Book, plan: Plan) -> Split:
     harm = None
     if _harm(worse, better, file.max_harm) >= len(pairs) / file.error_rate:
         harm = (
-            f"Accounts under {worse.policy} go bad over {file.max_harm:.0%} more often than the plan "
-            f"allows for: {rates}."
+            f"Accounts under {worse.policy} go bad over {file.max_harm:.0%} more often than under {better.policy}, "
+            f"which is the most that the plan allows: {rates}."
         )
     accounts, crossings = sum(arm.accounts for arm in arms), sum(arm.crossed_over for arm in arms)
     subjects = f"{plan.name}: harm", f"{plan.name}: compliance"

@@ -8,13 +8,14 @@ import pyarrow as pa
 from lender_ops.book.book import Book
 from lender_ops.book.calendar import month_of
 from lender_ops.book.outcomes import Outcomes
+from lender_ops.book.spells import AT_BOOKING_DAYS
 from lender_ops.experiments.risk_model import thinned
 from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.findings import Labels
 from lender_ops.stats import Floats, Mask
 
 _MOST_TREATED, _MOST_OTHERS, _MOST_CELLS = 200_000, 50_000, 12_000_000
-_AT_BOOKING_DAYS, _FEW = 15, 0.05
+_FEW = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Reading:
             lives.bad_by, lives.horizon.length
         )
         treated = matured & (spells.policy >= 0) & ~too_late
-        set_later = treated & (spells.since - start > _AT_BOOKING_DAYS)
+        set_later = treated & (spells.since - start > AT_BOOKING_DAYS)
         behind = bad | set_later
         behind[book.loans] |= (
             lives.horizon.during(book.start, spells.fell_behind_on[book.loans]) <= lives.horizon.length
@@ -108,5 +109,3 @@ class Reading:
 
 
 NO_POLICY = "no policy logged"
-
-

@@ -14,6 +14,7 @@ from lender_ops.results import Unknown
 from lender_ops.servicing.contrasts import Contrasts
 from lender_ops.servicing.findings import Contrast, Labels, Transport, Verdict
 from lender_ops.servicing.reading import NO_POLICY, Reading
+from lender_ops.stats import Ints, Mask
 
 QUESTIONS = (
     "Which policy made these labels?",
@@ -49,11 +50,13 @@ def transport(book: Book, reference: str | None = None) -> Transport:
         return replace(
             found, message="No loan has a servicing policy on record. Import servicing_policy and servicing_from."
         )
-    base = _reference(book, reference or book.settings.servicing.reference)
-    found = replace(found, reference=book.spells.names[base])
+    asked, names = reference or book.settings.servicing.reference, book.spells.names
+    named = _named(names, asked) if asked else None
     if isinstance(outcomes := book.outcomes(), Unknown):
         return replace(found, message=f"No label can be judged: {outcomes.reason}.")
-    reading, names = Reading.of(book, outcomes), book.spells.names
+    reading = Reading.of(book, outcomes)
+    base = _usual(reading) if named is None else named
+    found = replace(found, reference=names[base])
     labels = reading.labels()
     shares = {each.policy: each.loans / reading.treated.sum() for each in labels if each.policy != NO_POLICY}
     others = [names.index(name) for name in shares if name != names[base]][:_MOST_POLICIES]
@@ -75,6 +78,8 @@ def transport(book: Book, reference: str | None = None) -> Transport:
             worst, verdict="unidentified", reason=f"{unjudged:.0%} of labels came under policies too rare to judge."
         )
     label = " The estimate is observational." * (worst.design == "observational" and worst.effect is not None)
+    if worst.verdict == "unidentified" and len(others) > 1:
+        label += f" The reference was {names[base]}, and --reference names another."
     found = replace(
         found, verdict=worst.verdict, message=worst.reason + label, advice=_ADVICE[worst.verdict], contrasts=contrasts,
         answers=_answers(labels, shares, names[base], contrasts), warnings=tuple(_warnings(reading, labels, contrasts)),
@@ -93,26 +98,26 @@ def transport(book: Book, reference: str | None = None) -> Transport:
     )
 
 
-def _reference(book: Book, asked: str | None) -> int:
-    """By default the policy that the model will run under: the commonest lately, outside any split if possible."""
-    spells = book.spells
-    if asked is not None:
-        if (key := asked.strip().lower()) not in (keys := [name.lower() for name in spells.names]):
-            raise Refused(
-                f"No loan was serviced under {asked!r}. The policies on record are: {', '.join(spells.names[:20])}."
-            )
-        return keys.index(key)
-    named = spells.policy >= 0
-    latest = named & ~(spells.since <= last_day(spells.since) - _LATEST_DAYS)
-    usual = next(
-        (
-            each
-            for each in (latest & ~spells.randomized, named & ~spells.randomized)
-            if each.sum() > _MINOR * latest.sum()
-        ),
-        named,
-    )
-    return int(np.bincount(spells.policy[usual], minlength=1).argmax())
+def _named(names: tuple[str, ...], asked: str) -> int:
+    if (key := asked.strip().lower()) not in (keys := [name.lower() for name in names]):
+        raise Refused(f"No loan was serviced under {asked!r}. The policies on record are: {', '.join(names[:20])}.")
+    return keys.index(key)
+
+
+def _usual(reading: Reading) -> int:
+    """The policy that the model will run under: the commonest lately, or the arm of a split that ran before it."""
+    spells, size = reading.book.spells, len(reading.book.spells.names)
+
+    def count(among: Mask) -> Ints:
+        return np.bincount(spells.policy[among] + 1, minlength=size + 1)[1:]
+
+    labels = count(reading.treated)
+    # A policy for loans in good standing makes hardly any label.
+    is_idle = (labels < _MINOR * labels.sum()) & (count(reading.matured) > 2 * labels)
+    named = (spells.policy >= 0) & ~is_idle[spells.policy]
+    latest = named & ~(spells.since <= last_day(spells.since[named]) - _LATEST_DAYS)
+    outside, before = count(latest & ~spells.randomized), count(named & ~spells.randomized) * (count(latest) > 0)
+    return int(next((each for each in (outside, before) if each.sum() > _MINOR * latest.sum()), count(latest)).argmax())
 
 
 def _answers(
@@ -140,14 +145,8 @@ def _answers(
 
 
 def _warnings(reading: Reading, labels: tuple[Labels, ...], contrasts: tuple[Contrast, ...]) -> Iterator[str]:
-    book, spells = reading.book, reading.book.spells
+    book = reading.book
     for each in contrasts:
-        stated = spells.randomized & reading.treated & (spells.policy == spells.names.index(each.policy))
-        if each.design == "observational" and each.effect and stated.sum() > each.accounts / 10:
-            yield (
-                f"The logged chances of {each.policy} do not fit the numbers under it and the reference, "
-                f"so they were not used."
-            )
         if each.effect and each.effect.e_value:
             yield (
                 f"Policy {each.policy} was not assigned at random. "

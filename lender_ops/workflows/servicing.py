@@ -46,7 +46,7 @@ def stored_grids(book: Book) -> Grids | None:
 
 
 def assign(workspace: Workspace, data: Any, mapping: Any, options: dict[str, str | None]) -> list[Assignment]:
-    """Every row is checked before any is assigned."""
+    """Every row is checked before any is assigned. Forbearance in one row holds for all of that account's."""
     settings, given = workspace.settings(), [data] if isinstance(data, Mapping) else data
     rows: Iterable[tuple[str, Any]]
     if isinstance(given, Sequence) and not isinstance(given, str):
@@ -55,6 +55,8 @@ def assign(workspace: Workspace, data: Any, mapping: Any, options: dict[str, str
         rows = accounts_in(Path(given) if isinstance(given, str | os.PathLike) else given, mapping, options, settings)
     if not (accounts := [Behind.check(row, where) for where, row in rows]):
         raise Refused("There is no account to assign. The export may have failed.")
+    owed = {each.application_id for each in accounts if each.forbearance_owed}
+    accounts = [each.model_copy(update={"forbearance_owed": each.application_id in owed}) for each in accounts]
     with workspace.ledger.read() as view:
         for group in _groups(accounts, 40 * A_GROUP):
             log.refuse_unless_loans(view, [each.application_id for each in group])

@@ -176,3 +176,27 @@ def test_the_brief_forecasts_from_those_who_fell_behind(new_lender):
     assert "to rule out a material effect" in brief.warnings[0]
     with pytest.raises(Refused, match="Only a lottery or an expansion"):
         lender.dry_run(SPLIT)
+
+
+def test_neither_a_routine_feed_nor_another_row_takes_away_forbearance(bank):
+    start(bank)
+    assert [each.policy for each in bank.assign(behind(1) + behind(1, forbearance_owed=True))] == [None, None]
+    assert bank.assign(behind(2))[0].rule == "drawn"
+    bank.assign(behind(2, forbearance_owed=True))
+    today = str(bank.workspace.now().date())
+    bank.post([{"application_id": "2", "servicing_from": today, "forbearance_owed": False}])
+    assert bank.assign(behind(2))[0].rule == "forbearance_owed"
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_spells_at_booking_neither_hide_a_change_in_collections_nor_pass_for_one(lender, changed):
+    booked = pd.Timestamp("2024-12-01") + pd.to_timedelta(np.arange(15_000) % 760, "D")
+    loans = pd.DataFrame({"application_id": range(15_000), "booked_at": booked, "decision": "approved", "bad": 0})
+    lender.import_data(loans)
+    spells = loans[["application_id"]].assign(servicing_policy="standard", servicing_from=booked)
+    lender.import_data(spells if changed else spells[booked < "2026-12-01"])
+    late = spells.assign(servicing_from=booked + pd.Timedelta(days=40))[::7].query("servicing_from < '2026-12-31'")
+    lender.import_data(late.assign(servicing_policy=np.where(changed & (late["servicing_from"] > "2026-10"), "B", "A")))
+    assert check(lender.nightly(), "servicing", "mix of policy").status == ("fail" if changed else "pass")
+    with lender.workspace.book(None) as book:
+        assert book.regime.under_another["servicing policy"].any() == changed

@@ -2,7 +2,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 from typer.testing import CliRunner
@@ -12,18 +11,13 @@ from lender_ops.cli.main import app
 from lender_ops.shadow.arrears import BY_SEGMENT, REFERENCE, SEGMENT, STRAINED, UNIFORM
 from lender_ops.stats.ranking import expected_auc, plain_auc
 from tests.servicing import worlds
+from tests.servicing.worlds import dated
 
 
 def serviced(new_lender, world, tape, more=""):
     lender = new_lender(worlds.settings(world) + more)
     lender.import_data(tape)
     return lender
-
-
-def dated(tape, days_late=100):
-    booked = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(len(tape)) % 720, "D")
-    since = pd.Series(booked + pd.to_timedelta(days_late, "D")).where(tape["servicing_policy"].notna())
-    return tape.assign(applied_at=booked, booked_at=booked, servicing_from=since)
 
 
 @pytest.mark.parametrize("segment_risk", [0, 0.5])
@@ -150,3 +144,30 @@ def test_the_command_and_the_night_show_the_verdict_and_the_grid(new_lender):
 def test_a_book_with_no_servicing_says_what_to_import(lender):
     found = lender.servicing()
     assert (found.verdict, "servicing_policy" in found.message) == ("unidentified", True)
+
+
+@pytest.mark.parametrize("flaw", ["cures left out", "no dates", "set for every loan"])
+def test_a_flawed_or_diluted_comparison_gives_no_confident_verdict(new_lender, flaw):
+    world = worlds.world(11)
+    tape, gets = world.tape(REFERENCE, logged=flaw != "no dates"), np.arange(50_000) % 2 == 0
+    if flaw == "cures left out":
+        lost = (tape["servicing_policy"] == "new") & (tape["bad"] == 0) & (tape.index % 4 == 0)
+        tape.loc[lost, ["servicing_policy", "servicing_probability"]] = None
+    elif flaw == "set for every loan":
+        tape = tape.assign(servicing_policy=np.where(gets, "new", "old"), servicing_probability=0.5)
+    words = {"cures left out": "cannot explain", "no dates": "without dates"}.get(flaw, "too few accounts")
+    found = serviced(new_lender, world, tape).servicing()
+    assert (found.verdict, words in found.message) == ("unidentified", True)
+
+
+@pytest.mark.parametrize("other", ["in good standing", "retired"])
+def test_the_default_reference_is_a_policy_that_still_makes_labels(new_lender, other):
+    world = worlds.world(12, 70_000)
+    tape = dated(world.tape(BY_SEGMENT))
+    if other == "retired":
+        early = (tape["booked_at"] < "2021-02-15") & tape["servicing_policy"].notna()
+        tape.loc[early, ["servicing_policy", "servicing_probability"]] = [other, np.nan]
+    lender = serviced(new_lender, world, tape)
+    if other != "retired":
+        lender.import_data(tape[["application_id"]].assign(servicing_policy=other, servicing_from=tape["booked_at"]))
+    assert lender.servicing().reference in ("old", "new")

@@ -1,5 +1,7 @@
 """Books under a servicing split, whose truth is known. The benchmarks use them too."""
 
+import numpy as np
+import pandas as pd
 import tomli_w
 
 from lender_ops.settings import Settings
@@ -16,3 +18,9 @@ def world(seed, loans=50_000, scenario="consumer", **terms):
 
 def settings(found):
     return tomli_w.dumps(settings_for(found, Settings()).model_dump(exclude_defaults=True))
+
+
+def dated(tape, days_late=100):
+    booked = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(len(tape)) % 720, "D")
+    since = pd.Series(booked + pd.to_timedelta(days_late, "D")).where(tape["servicing_policy"].notna())
+    return tape.assign(applied_at=booked, booked_at=booked, servicing_from=since)
