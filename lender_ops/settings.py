@@ -40,6 +40,7 @@ Direction = Annotated[Literal["safer", "riskier"] | None, BeforeValidator(lower_
 Sentence = Annotated[
     str, Field(min_length=1, max_length=300), BeforeValidator(lambda t: " ".join(t.split()) if type(t) is str else t)
 ]
+Colour = Annotated[str, Field(pattern="^#([0-9a-fA-F]{3}){1,2}$")]
 SUMMARIES = ("level", "trend", "volatility", "rhythm")
 
 
@@ -202,6 +203,20 @@ class Servicing(Document):
         return min(self.must_see_points / 100, self.must_see_share * bad_rate)
 
 
+class Retention(Document):
+    months: int = Field(default=25, ge=0, le=1_200, strict=True)
+
+
+class Report(Document):
+    logo: str | None = None
+    colour: Colour | None = None
+    accent: Colour | None = None
+    owners: dict[str, Sentence] = Field(default_factory=dict, max_length=50)
+    sign_off: tuple[Sentence, ...] = Field(
+        default=("Model owner", "Validator", "Chair of the committee"), max_length=20
+    )
+
+
 class Monitoring(Document):
     reference: tuple[date, date] | None = None
     false_alarm_nights_per_year: float = Field(default=1.0, gt=0, le=36)
@@ -232,6 +247,8 @@ class Settings(Document):
     monitoring: Monitoring = Monitoring()
     fairness: Fairness = Fairness()
     servicing: Servicing = Servicing()
+    retention: Retention = Retention()
+    report: Report = Report()
     catalog: dict[str, Entry] = Field(default_factory=dict)
     histories: dict[str, Annotated[tuple[Label, ...], Field(min_length=3)]] | None = None
     """Each lists numeric features that are one quantity's periods, oldest first. By default, training finds them."""

@@ -45,11 +45,14 @@ def decide(
 
 @app.command()
 def audit(
-    context: typer.Context, application_id: Annotated[str, Argument(metavar="APPLICATION_ID")], as_json: Json = False
+    context: typer.Context,
+    application_id: Annotated[str, Argument(metavar="APPLICATION_ID")],
+    page: Annotated[bool, Option("--page", help="Also write a printable page.")] = False,
+    as_json: Json = False,
 ) -> None:
-    """Show one logged decision: its inputs, rules, draw and budget."""
+    """Show one decision from its inputs to its outcome, and decide it again."""
     with opened(context, as_json) as (lender, output):
-        output.audit(lender.audit(application_id))
+        output.audit(lender.audit(application_id, page=page))
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli import deciding, models, plans, servicing, shadow
+from lender_ops.cli import deciding, governance, models, plans, servicing, shadow
 from lender_ops.cli.shell import Date, Encoding, Globals, Json, MapFile, Position, Sheet, opened, running
 from lender_ops.errors import Refused
 
@@ -128,11 +128,15 @@ def evidence(
 
 
 @app.command()
-def verify(context: typer.Context, as_json: Json = False) -> None:
+def verify(
+    context: typer.Context,
+    head: Annotated[str | None, Option(metavar="SEAL", help="From an old report. It must be in the chain.")] = None,
+    as_json: Json = False,
+) -> None:
     """Check the ledger against its chain of seals."""
     with opened(context, as_json) as (lender, output):
         output.progress("Recomputing the seals")
-        output.verification(lender.verify())
+        output.verification(lender.verify(head))
 
 
 app.add_typer(deciding.app)
@@ -140,6 +144,7 @@ app.add_typer(plans.app)
 app.add_typer(models.app)
 app.add_typer(servicing.app)
 app.add_typer(shadow.app)
+app.add_typer(governance.app)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lender_ops.cli.evidence_output import EvidenceOutput
+from lender_ops.cli.governance_output import GovernanceOutput
 from lender_ops.cli.models_output import ModelsOutput
 from lender_ops.cli.plans_output import PlansOutput
 from lender_ops.cli.servicing_output import ServicingOutput
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.starting import Started
 
 
-class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingOutput):
+class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingOutput, GovernanceOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
@@ -48,6 +49,7 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         )
         pages = [*zip(titles, (*demo.reports, demo.memo, demo.replay.report), strict=True)]
         pages += [(f"{title}:", path) for title, path in (demo.model_reports | demo.shadow_reports).items()]
+        pages += [("The quarterly pack:", demo.pack), ("An audit:", demo.audit)]
         self._say(*(f"{title:28}{path}" for title, path in pages), "", "To try next:")
         for command in (
             ["decide", str(Path(demo.workspace, "exports", "requests.jsonl"))],
@@ -138,6 +140,9 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         self._say(f"The ledger verifies: {found.rows:,} rows under {found.position:,} seals.", f"Head: {found.head}")
         if found.erased:
             self._say(f"The personal or protected values of {found.erased:,} facts have been erased.")
+        self._warn(
+            [f"{found.unlogged:,} of those were deleted by hand, and not by the erase command."] * bool(found.unlogged)
+        )
 
     def _checks(self, checks: Sequence[Check]) -> None:
         ordered = sorted(checks, key=by_gravity)

@@ -8,6 +8,7 @@ from lender_ops.cli.expansion_output import ExpansionOutput
 from lender_ops.decisions.gate import Gate
 from lender_ops.decisions.waivers import name_of
 from lender_ops.experiments.brief import Brief, Forecast, SplitForecast, Swap
+from lender_ops.reporting.phrases import plainly
 from lender_ops.results import Unknown
 
 if TYPE_CHECKING:
@@ -153,7 +154,13 @@ class PlansOutput(ExpansionOutput):
             )
         if audit.plan:
             self._pairs("Lottery", {n: getattr(audit, n) for n in ("plan", "draw", "reserved", "booked", "offer")})
+        self._pairs("In force", audit.versions)
+        approvals = ([a.plan, a.kind, a.proposed_by, a.approved_by or "", a.digest] for a in audit.approvals)
+        self._table(["Plan", "Kind", "Proposed by", "Approved by", "Digest"], approvals)
         self._pairs("Now on record", audit.facts)
+        self._table(["What happened to the loan"], ([plainly(row)] for row in (*audit.performance, *audit.servicing)))
+        self._say(audit.replay.message, *audit.replay.differences, *[f"Page: {audit.report}"] * bool(audit.report))
+        self.failed = audit.replay.matches is False
 
     def reconciliation(self, found: "Reconciliation") -> None:
         self._begin(found)
@@ -180,14 +187,5 @@ class PlansOutput(ExpansionOutput):
         sys.stdout.flush()
 
     def _pairs(self, heading: str, values: Mapping[str, Any]) -> None:
-        shown = ([name, _written(value)] for name, value in values.items() if value not in (None, (), [], {}))
+        shown = ([name, plainly(value)] for name, value in values.items() if value not in (None, (), [], {}))
         self._table([heading, ""], shown)
-
-
-def _written(value: Any) -> str:
-    if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
-        pairs = value.items() if isinstance(value, dict) else vars(value).items()
-        return ", ".join(f"{name}: {_written(each)}" for name, each in pairs)
-    if isinstance(value, list | tuple):
-        return "; ".join(map(_written, value))
-    return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -3,15 +3,14 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from pydantic_core import to_json
 
 from lender_ops.decisions.entries import NO_TICKET, Entries, Ticket
 from lender_ops.decisions.inputs import Inputs
-from lender_ops.decisions.policy import Policy, Verdict, judge
-from lender_ops.decisions.requests import ANSWER, Answer, Request, Scored, WouldHave
-from lender_ops.decisions.scored import Scorer, assessed
+from lender_ops.decisions.policy import Policy, Verdict
+from lender_ops.decisions.requests import ANSWER, Answer, Request, WouldHave
+from lender_ops.decisions.scored import Judged, Scorer, assessed, judged
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Conflict, Refused
 from lender_ops.ledger import log, tables
@@ -23,13 +22,6 @@ from lender_ops.moments import date_at, day_of, moment
 
 _GIVEN = ("checks", "reasons", "supersedes")
 """The inputs that no other table holds."""
-
-
-class _Judged(NamedTuple):
-    request: Request
-    """With the challenger's score, if it gave one."""
-    verdict: Verdict
-    scored: Scored | None = None
 
 
 @dataclass
@@ -68,7 +60,7 @@ class Deciding:
             )
         if not (amount := settings.in_minor_units(request.amount)):
             raise Refused(f"amount is less than the smallest unit of {settings.currency}.")
-        judged = self._judged(request, policy)
+        found = self._judged(request, policy)
         standby = self._standby(request) if policy.observe_only else None
         personal, protected = self.inputs.of_request(request)
         replaced = self.entries.superseded(request)
@@ -76,8 +68,8 @@ class Deciding:
         self.standing.freeze_first_policy()
         self.standing.expire(self.turn.now)
         given_up = self.entries.give_up(replaced) if replaced and not standby else None
-        ticket = self.entries.ticket(judged.request, amount, policy, judged.verdict, given_up)
-        answer = self._answer(judged, amount, policy, ticket)
+        ticket = self.entries.ticket(found.request, amount, policy, found.verdict, given_up)
+        answer = self._answer(found, amount, policy, ticket)
         if standby:
             would = WouldHave(**{name: getattr(answer, name) for name in WouldHave.__annotations__})
             answer = self._answer(standby, amount, self._binding or policy, NO_TICKET)
@@ -86,25 +78,21 @@ class Deciding:
             fate = "declined" if given_up and answer.decision == "declined" else "withdrawn"
             self.turn.state(DECISION, {"application_id": replaced, "decision": fate})
         about = {"application_id": request.application_id, "stands_for": tables.NOBODY if standby else None}
-        application = self._application(request if standby else judged.request, amount, policy)
+        application = self._application(request if standby else found.request, amount, policy)
         salt = self.turn.state(APPLICATION, about | application, personal)
         if protected:
             self.turn.state(kind_of(next(iter(protected))), about, protected)
-        return self._log(request, caller, salt, answer, judged.verdict, ticket)
+        return self._log(request, caller, salt, answer, found.verdict, ticket)
 
-    def _judged(self, request: Request, policy: Policy) -> _Judged:
-        score = self.inputs.settings.score
-        also_required = score.required_checks if score else ()
-        if not policy.challenger or not (found := self._assessed[policy.version].get(id(request))):
-            return _Judged(request, judge(request, policy, also_required))
-        scored = found.completing(request, policy)
-        return _Judged(scored, found.tempering(judge(scored, policy, also_required)), found.shown(policy.challenger))
+    def _judged(self, request: Request, policy: Policy) -> Judged:
+        assessment = self._assessed[policy.version].get(id(request)) if policy.challenger else None
+        return judged(request, policy, self.inputs.settings, assessment)
 
-    def _standby(self, request: Request) -> _Judged:
+    def _standby(self, request: Request) -> Judged:
         """While a policy only observes, a caller who acts on the answer acts on the last binding one."""
         assert self._policy
         if self._binding is None or not self._binding.score.has_the_scale_of(self._policy.score):
-            return _Judged(request, Verdict("referred", ("observe_only",)))
+            return Judged(request, Verdict("referred", ("observe_only",)))
         return self._judged(request, self._binding)
 
     def _first_answer(self, request: Request) -> bytes:
@@ -117,8 +105,8 @@ class Deciding:
             )
         return first.answer.encode()
 
-    def _answer(self, judged: _Judged, amount: int, policy: Policy, ticket: Ticket) -> Answer:
-        request, verdict, scored = judged
+    def _answer(self, found: Judged, amount: int, policy: Policy, ticket: Ticket) -> Answer:
+        request, verdict, scored = found
         settings, lottery, offer = self.inputs.settings, ticket.lottery if ticket.probability else None, ticket.offer
         won = ticket.draw is not None and ticket.draw < ticket.probability
         approved = won or verdict.decision == "approved"

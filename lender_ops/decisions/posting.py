@@ -37,6 +37,7 @@ def refuse_strays(turn: Turn, standing: Standing, facts: list[Fact]) -> None:
 
 def post(turn: Turn, standing: Standing, facts: list[Fact], caller: str | None) -> Posted:
     warnings: list[str] = []
+    erased = log.erased(turn, [fact.application_id for fact in facts])
     for fact in facts:
         name, values = fact.application_id, fact.values
         if (
@@ -50,7 +51,8 @@ def post(turn: Turn, standing: Standing, facts: list[Fact], caller: str | None) 
             values.setdefault("override_by", caller)
         warnings += _doubts(fact, standing, turn.now)
         for kind, (public, private) in by_kind(fact).items():
-            turn.state(kind, public, private)
+            if name not in erased or len(public) > 1:
+                turn.state(kind, public, None if name in erased else private)
     offered = {fact.application_id for fact in facts if standing.lottery_of(fact.application_id)}
     alerts = settle(standing, turn.view(), offered, turn.now, correcting=True) if offered else ()
     return Posted(len(facts), alerts, tuple(warnings))

@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lender_ops.decisions.inputs import Inputs
-from lender_ops.decisions.policy import Policy, Verdict
+from lender_ops.decisions.policy import Policy, Verdict, judge
 from lender_ops.decisions.requests import Request, Scored
 from lender_ops.documents import name_key
 from lender_ops.errors import Refused
-from lender_ops.settings import Score
+from lender_ops.settings import Score, Settings
 
 MOST_REASONS = 4
 
@@ -44,6 +44,27 @@ class Assessment(NamedTuple):
         return None if self.missing else Scored(model, self.score, self.pd, not (self.unfunded or self.outside))
 
 
+class Judged(NamedTuple):
+    request: Request
+    """With the challenger's score, if it gave one."""
+    verdict: Verdict
+    scored: Scored | None = None
+
+
+def judged(request: Request, policy: Policy, settings: Settings, assessment: Assessment | None) -> Judged:
+    also_required = settings.score.required_checks if settings.score else ()
+    if assessment is None or not policy.challenger:
+        return Judged(request, judge(request, policy, also_required))
+    scored = assessment.completing(request, policy)
+    return Judged(
+        scored, assessment.tempering(judge(scored, policy, also_required)), assessment.shown(policy.challenger)
+    )
+
+
+def by_key(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name_key(name.split(":", 2)[-1]): value for name, value in stored.items()}
+
+
 Scorer = Callable[[Sequence[Mapping[str, Any]], Score], list[Assessment]]
 """Takes each applicant's features by `name_key`."""
 
@@ -54,6 +75,5 @@ def assessed(requests: Sequence[Request], policy: Policy, inputs: Inputs, scorer
     for request in requests:
         if request.features and (request.score is None or policy.observe_only):
             with suppress(Refused):  # the request is refused when its turn comes
-                values = inputs.of_request(request)[0]
-                rows[id(request)] = {name_key(name.split(":", 2)[-1]): value for name, value in values.items()}
+                rows[id(request)] = by_key(inputs.of_request(request)[0])
     return dict(zip(rows, scorer(list(rows.values()), policy.score), strict=True)) if rows else {}

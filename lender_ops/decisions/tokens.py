@@ -21,6 +21,9 @@ _MAY = {
     "resume": ("approver", "admin"),
     "resolve an alert": ("approver", "admin"),
     "waive": ("approver", "fair_lending", "admin"),
+    "erase": ("admin",),
+    "hold": ("approver", "admin"),
+    "rotate the key": ("admin",),
     "see protected data": ("fair_lending",),
     "see the status": ("analyst", "approver", "auditor", "fair_lending", "admin"),
 }

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from lender_ops.bundled import bundled
 from lender_ops.errors import Refused
-from lender_ops.ledger import upgrade
+from lender_ops.ledger import copies, upgrade
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.locks import take_turn
 from lender_ops.ledger.pen import Pen, busy
@@ -49,6 +49,13 @@ class Ledger:
         return cls(engine, migrations)
 
     @classmethod
+    def in_backup(cls, path: Path) -> Self:
+        try:
+            return cls.in_file(path)
+        except sa.exc.DatabaseError as error:
+            raise Refused(f"{path.name} is cut off or damaged ({error.orig}).") from error
+
+    @classmethod
     def on_server(cls, address: str, migrations: Path | None = None) -> Self:
         scheme, _, rest = address.partition("://")
         if scheme.split("+")[0] not in ("postgres", "postgresql"):
@@ -81,6 +88,21 @@ class Ledger:
             if not batch.is_empty:
                 batch.seal()
                 connection.commit()
+
+    def replace_with(self, source: View) -> None:
+        """All of it or none."""
+        with self._engine.connect() as connection:
+            take_turn(connection)
+            copies.copy_into(source, connection)
+            connection.commit()
+
+    def compact(self) -> None:
+        """Lets go of deleted personal values. On PostgreSQL they stay in its write-ahead log and your own backups."""
+        if self._engine.dialect.name == "sqlite":
+            copies.compact(Path(str(self._engine.url.database)))
+            return
+        with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql("VACUUM personal, protected")
 
     def pen(self, wait_seconds: float) -> Pen:
         """For small writes, which on PostgreSQL do not wait for an import."""

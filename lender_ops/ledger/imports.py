@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from lender_ops.errors import Refused
-from lender_ops.ledger import merging, restating, tables
+from lender_ops.ledger import erasures, merging, restating, tables
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.kinds import Kind
 from lender_ops.ledger.protected import ALL_KINDS, ATTRIBUTES
@@ -87,6 +87,7 @@ class ImportWriter:
         self._nothing_held = {
             kind for kind in ALL_KINDS if not batch.connection.execute(kind.table.select().limit(1)).first()
         }
+        self._erased = pa.array(list(erasures.erased_among(self._view)), pa.string())
         self.added = self.restated = 0
         self.facts: Counter[str] = Counter()
         self.restated_kinds: Counter[str] = Counter()
@@ -96,6 +97,7 @@ class ImportWriter:
 
     def write(self, rows: pa.Table) -> None:
         added, restated = np.zeros((2, len(rows)), bool)
+        rows = self._without_the_erased(rows)
         for kind, places, statements in by_kind(rows):
             codes = merging.key_codes(statements, kind.key)
             facts = merging.latest(statements, codes)
@@ -117,6 +119,17 @@ class ImportWriter:
             self.facts[kind.name] += len(facts)
         self.added += int(added.sum())
         self.restated += int(restated.sum())
+
+    def _without_the_erased(self, rows: pa.Table) -> pa.Table:
+        """Next month's tape must not bring a person's values back."""
+        if not len(self._erased) or not pc.any(gone := pc.is_in(rows["application_id"], self._erased)).as_py():
+            return rows
+        is_private = (any(kind.is_private(name) for kind in ALL_KINDS) for name in rows.column_names)
+        columns = [
+            pc.if_else(gone, None, each) if blank else each
+            for each, blank in zip(rows.columns, is_private, strict=True)
+        ]
+        return pa.table(columns, rows.column_names)
 
     def money_in_ledger(self, name: str) -> int:
         """The total of a money column for this import's facts, read back from the database."""

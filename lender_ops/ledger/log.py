@@ -90,6 +90,11 @@ def history_of(turn: Turn, application_id: str, withdrawn: Sequence[int]) -> set
     return history(turn.rows(_EARLIER_ONE, application_id), withdrawn)[application_id]
 
 
+def erased(turn: Turn, application_ids: list[str]) -> set[str]:
+    sql = "SELECT application_id FROM erasures WHERE event = 'erased' AND application_id IN LIST ?1"
+    return {row[0] for row in turn.rows(sql, application_ids)}
+
+
 def is_known(turn: Turn, application_id: str) -> bool:
     found = (f"SELECT 1 FROM {table} WHERE application_id = ?1" for table in ("applications", "decisions", "bookings"))
     return bool(turn.rows(" UNION ALL ".join(found) + " LIMIT 1", application_id))
@@ -180,7 +185,10 @@ def has_serviced(view: View, policy: str) -> bool:
 
 def answer_for(view: View, application_id: str) -> tuple[Row, Row] | None:
     """The log's row, and the inputs as they were sent, less any that were erased."""
-    found = view.connection.execute(tables.answers.select().filter_by(application_id=application_id)).mappings().first()
+    query = _with_position(sa.select(tables.answers), tables.answers).where(
+        tables.answers.c.application_id == application_id
+    )
+    found = view.connection.execute(query).mappings().first()
     if found is None:
         return None
     applications = tables.applications
@@ -188,6 +196,34 @@ def answer_for(view: View, application_id: str) -> tuple[Row, Row] | None:
     query = query.where(tables.in_batch(applications, found["id"] >> tables.LINE_BITS))
     inputs = dict(view.connection.execute(query).mappings().one())
     return dict(found), inputs | view.private_values(APPLICATION, inputs["id"])
+
+
+def with_positions(view: View, table: sa.Table, *names: str) -> list[Row]:
+    """A small table's rows, in the order in which they were sealed, with when that was."""
+    query = _with_position(view.select(table, *(names or table.c.keys())), table).order_by(
+        tables.seals.c.position, table.c.id
+    )
+    return [dict(row) for row in view.connection.execute(query).mappings()]
+
+
+def _with_position(query: sa.Select[Any], table: sa.Table) -> sa.Select[Any]:
+    batch, seals = table.c.id.bitwise_rshift(sa.literal(tables.LINE_BITS, sa.Integer)), tables.seals
+    query = query.add_columns(seals.c.position, tables.batches.c.recorded_at).select_from(table)
+    return query.join(seals, seals.c.batch == batch).join(tables.batches, tables.batches.c.id == seals.c.batch)
+
+
+def first_recorded_at(view: View, application_id: str) -> int:
+    stated = (
+        sa.select(tables.applications.c.id).filter_by(application_id=application_id).order_by(tables.applications.c.id)
+    )
+    return int(view.connection.execute(_with_position(stated, tables.applications).limit(1)).one().recorded_at)
+
+
+def first_values(view: View, application_id: str) -> Row:
+    """An application's private values as they were first stated."""
+    stated = view.statements(APPLICATION, ["digest"], tables.applications.c.application_id == application_id)
+    first = next((row["id"] for row in stated.to_pylist() if row["digest"]), None)
+    return {} if first is None else view.private_values(APPLICATION, first)
 
 
 def holds_money(view: View) -> bool:

@@ -8,6 +8,7 @@ from lender_ops.ledger import tables
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.view import View
 
+ANY_DAY = 10**6
 RUN_BATCH = "run"
 """The kind of batch that stores results and changes no input."""
 
@@ -78,3 +79,11 @@ def store_run(batch: Batch, key: RunKey, position: int, result: str) -> None:
 def latest_run(view: View, kind: str, by_business_day: int) -> str | None:
     query = view.select(tables.runs, "result").filter_by(kind=kind).where(tables.runs.c.business_day <= by_business_day)
     return view.connection.execute(query.order_by(tables.runs.c.id.desc()).limit(1)).scalar()
+
+
+def runs_at(view: View, kind: str, business_day: int, position: int | None = None) -> list[str]:
+    """Oldest first."""
+    query = (
+        view.select(tables.runs, "result").filter_by(kind=kind, business_day=business_day).order_by(tables.runs.c.id)
+    )
+    return list(view.connection.execute(query if position is None else query.filter_by(position=position)).scalars())

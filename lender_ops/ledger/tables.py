@@ -143,6 +143,8 @@ runs = _sealed(
 
 models = _sealed("models", business_day=WHOLE, name=TEXT, card=TEXT, model=TEXT)
 disclosures = _sealed("disclosures", at=WHOLE, applications=WHOLE, by=TEXT)
+erasures = _sealed("erasures", at=WHOLE, request=WHOLE, event=TEXT, application_id=TEXT, by=TEXT, note=TEXT)
+sa.Index("erasures_by_application", erasures.c.application_id)
 
 # The decision log. Nothing restates it: what the lender did afterwards goes to `decisions` and `bookings`.
 answers = _sealed(

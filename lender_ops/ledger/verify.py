@@ -1,6 +1,7 @@
 """Recomputes every seal and every salted digest from the rows as they now stand."""
 
 import json
+import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from lender_ops.ledger import bulk, packing, seals, tables
+from lender_ops.errors import Refused
+from lender_ops.ledger import bulk, erasures, packing, seals, tables
 from lender_ops.ledger.kinds import Kind
 from lender_ops.ledger.protected import ALL_KINDS
 from lender_ops.ledger.view import View
@@ -32,9 +34,13 @@ class Verification:
     erased: int
     """Facts whose personal or protected values have been deleted."""
     problems: tuple[str, ...]
+    """The earliest comes first."""
+    unlogged: int = 0
+    """Those of `erased` that no logged erasure accounts for."""
 
 
-def verify(view: View) -> Verification:
+def verify(view: View, old_head: str | None = None) -> Verification:
+    """A chain that was cut short or rebuilt is sound in itself. Only a seal that was kept elsewhere exposes it."""
     connection = view.connection
     sealed_rows: Counter[str] = Counter()
     problems = [*_chain_problems(connection, sealed_rows)]
@@ -51,8 +57,17 @@ def verify(view: View) -> Verification:
         erased += _count(connection, kind.table, kind.table.c.digest.is_not(None))
         erased -= _count(connection, kind.side)
     problems += _layout_problems(connection)
+    problems += [] if old_head is None else _head_problems(connection, old_head.strip().lower())
     shown = tuple(problems[:_MAX_PROBLEMS])
-    return Verification(not problems, view.position, view.hash, sealed_rows.total(), max(erased, 0), shown)
+    return Verification(
+        not problems,
+        view.position,
+        view.hash,
+        sealed_rows.total(),
+        max(erased, 0),
+        shown,
+        erasures.unlogged_deletions(connection) if erased else 0,
+    )
 
 
 def _chain_problems(connection: sa.Connection, sealed_rows: Counter[str]) -> Iterator[str]:
@@ -79,6 +94,13 @@ def _chain_problems(connection: sa.Connection, sealed_rows: Counter[str]) -> Ite
             position, previous = at, found
     if list(map(tuple, connection.execute(sa.select(tables.head)))) != [(position, previous)]:
         yield f"The head does not match the last seal, at position {position}: the chain's end was changed."
+
+
+def _head_problems(connection: sa.Connection, head: str) -> Iterator[str]:
+    if not re.fullmatch("[0-9a-f]{16,64}", head):
+        raise Refused("A seal is 64 hexadecimal digits. Give at least its first 16.")
+    if not _count(connection, tables.seals, tables.seals.c.hash.startswith(head)) and head.strip("0"):
+        yield f"The seal {head} is not in the chain. Its end was cut off, it was rewritten, or this is another ledger."
 
 
 def _seals(connection: sa.Connection) -> Iterator[Any]:
@@ -120,12 +142,18 @@ def _digest(connection: sa.Connection, table: sa.Table, batch: int) -> str | Non
 def _side_problems(connection: sa.Connection, kind: Kind) -> Iterator[str]:
     assert kind.side is not None
     query = sa.select(kind.side, kind.table.c.digest).outerjoin(kind.table, kind.table.c.id == kind.side.c.id)
-    altered = 0
+    altered: list[int] = []
     for rows in bulk.stream(connection, query):
         matches = pc.equal(packing.digests(rows.drop_columns(["id", "digest"])), rows["digest"])
-        altered += len(rows) - pc.sum(matches, min_count=0).as_py()
+        altered += rows["id"].filter(pc.invert(matches.fill_null(False))).to_pylist()
     if altered:
-        yield f"{altered:,} rows of the table {kind.side.name} do not match their sealed digests."
+        first = connection.execute(
+            sa.select(tables.seals.c.position).filter_by(batch=min(altered) >> tables.LINE_BITS)
+        ).scalar()
+        yield (
+            f"{len(altered):,} rows of the table {kind.side.name} do not match their sealed digests, "
+            f"from position {first}."
+        )
     used = sa.select(sa.func.substr(kind.side.c.packed, 1, 8)).except_(sa.select(tables.layouts.c.id))
     if not altered and connection.execute(used).first():
         yield f"A layout that the table {kind.side.name} needs is missing."

@@ -36,7 +36,7 @@ class View:
         query: sa.Select[Any] = sa.select(*(table.c[name] for name in names))
         if not self._pinned:
             return query
-        sealed = sa.select(tables.seals.c.batch).where(tables.seals.c.position <= self.position)
+        sealed = sa.select(tables.seals.c.batch).where(tables.seals.c.position <= self.position).correlate(None)
         return query.where(table.c.id.bitwise_rshift(sa.literal(tables.LINE_BITS, sa.Integer)).in_(sealed))
 
     @cached_property

@@ -1,9 +1,11 @@
 """Fills the templates in `reports/`."""
 
 import json
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -25,51 +27,61 @@ if TYPE_CHECKING:
 _NAMED_COLUMNS = 4
 
 
-@cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(bundled("reports")),
+def templates(own: Path | None = None) -> jinja2.Environment:
+    """A template in the folder `own` takes the place of ours of the same name."""
+    found = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([*filter(None, [own]), bundled("reports")]),
         autoescape=jinja2.select_autoescape(disabled_extensions=["toml"], default=True),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["commas"] = "{:,}".format
-    templates.filters["whole"] = "{:,.0f}".format
-    templates.filters["about"] = phrases.about
-    templates.globals["phrases"] = phrases
-    templates.globals["words"] = shadow_phrases
-    templates.filters["percent"] = "{:.1%}".format
-    templates.filters["p_value"] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
-    templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
-    templates.filters["heading"] = title
-    templates.tests["unknown"] = lambda value: isinstance(value, Unknown)
-    return templates
+    found.filters["commas"] = "{:,}".format
+    found.filters["whole"] = "{:,.0f}".format
+    found.filters["about"] = phrases.about
+    found.globals["phrases"] = phrases
+    found.globals["words"] = shadow_phrases
+    found.filters["percent"] = "{:.1%}".format
+    found.filters["p_value"] = lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"
+    found.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False)
+    found.filters["heading"] = title
+    found.filters["plainly"] = phrases.plainly
+    found.filters["merged"] = operator.or_
+    found.filters["position_of"] = lambda listed, value: listed.index(value) + 1
+    found.tests["contains"] = operator.contains
+    found.tests["unknown"] = lambda value: isinstance(value, Unknown)
+    return found
+
+
+_ours = cache(templates)
 
 
 def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+    return _ours().get_template(template).render(values)
 
 
 def nightly_report(night: "Night") -> str:
+    return render("nightly.html", **night_values(night))
+
+
+def night_values(night: "Night") -> dict[str, Any]:
+    """What the night's sections need, on its own page or in a pack."""
     from lender_ops.monitors.rolls import STAGES
     from lender_ops.reporting import charts, fairness_charts, servicing_charts
 
-    checks = sorted(night.checks, key=by_gravity)
-    outcome = night.settings.outcome
-    return render(
-        "nightly.html",
-        night=night,
-        checks=checks,
-        not_judged=subjects_by_message([check for check in checks if check.status == "insufficient"]),
-        columns=sorted(night.drift.columns, key=lambda c: (by_gravity(c), -c.gravest.psi)),
-        unit="days" if outcome and outcome.horizon_days else "months",
-        stages=STAGES,
-        charts=charts,
-        fairness_charts=fairness_charts,
-        servicing_charts=servicing_charts,
-    )
+    checks, outcome = sorted(night.checks, key=by_gravity), night.settings.outcome
+    return {
+        "night": night,
+        "checks": checks,
+        "not_judged": subjects_by_message([check for check in checks if check.status == "insufficient"]),
+        "columns": sorted(night.drift.columns, key=lambda c: (by_gravity(c), -c.gravest.psi)),
+        "unit": "days" if outcome and outcome.horizon_days else "months",
+        "stages": STAGES,
+        "charts": charts,
+        "fairness_charts": fairness_charts,
+        "servicing_charts": servicing_charts,
+    }
 
 
 def fairness_report(review: "Review", settings: "Settings") -> str:

@@ -1,5 +1,7 @@
 """Sentences that the terminal and the pages share."""
 
+from typing import Any
+
 from lender_ops.experiments.brief import Prospect
 from lender_ops.experiments.progress import Band
 from lender_ops.results import Unknown
@@ -41,3 +43,12 @@ def prospect_sentences(found: Prospect | Unknown | None, currency: str) -> list[
         f"expected to gain {about(found.gain_a_year)} of that.",
         settles,
     ]
+
+
+def plainly(value: Any) -> str:
+    if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
+        pairs = value.items() if isinstance(value, dict) else vars(value).items()
+        return ", ".join(f"{name}: {plainly(each)}" for name, each in pairs)
+    if isinstance(value, list | tuple):
+        return "; ".join(map(plainly, value))
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

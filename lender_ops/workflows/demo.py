@@ -13,6 +13,7 @@ from lender_ops.bundled import bundled
 from lender_ops.errors import Refused
 from lender_ops.experiments.evidence import Evidence
 from lender_ops.experiments.replayed import Replayed
+from lender_ops.governance.quarter import Quarter
 from lender_ops.intake.loading import ImportResult
 from lender_ops.ledger import records
 from lender_ops.moments import date_of
@@ -31,7 +32,7 @@ from lender_ops.workflows.throwaway import Clock, throwaway
 from lender_ops.workflows.workspace import LEDGER_FILE, SETTINGS_FILE
 
 _SEED, _SERVICED_LOANS = 1, 50_000
-_LIVE_DAYS, _NEXT_PLAN_DAYS = 90, 100
+_LIVE_DAYS, _NEXT_PLAN_DAYS, _SETTLING_DAYS = 90, 100, 20
 _PRETEND_CUTOFF, _MATURED = 700, timedelta(days=420)
 _ORIGINATIONS, _PERFORMANCE, _LATEST = "originations.csv", "performance.csv", "latest-performance.csv"
 _MISTAKE, _MISTAKE_MAP = "rescores.csv", "rescores.map.toml"
@@ -53,6 +54,8 @@ class Demo:
     replay: Replayed
     shadow_reports: dict[str, str]
     model_reports: dict[str, str]
+    pack: str
+    audit: str
     verified: bool
 
 
@@ -89,6 +92,11 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         pretence = folder / "plans" / "pretend.toml"
         pretence.write_text(render("demo/pretend.toml", starts=date_of(world.day[0]), ends=last_date - _MATURED))
         replay = lender.replay(pretence, cutoff=_PRETEND_CUTOFF)
+        progress("Writing the quarterly pack")
+        quarter = Quarter.named(f"{last_date.year}Q{(last_date.month + 2) // 3}")
+        pack = lender.report.quarterly(
+            (quarter.before if (last_date - quarter.first).days < _SETTLING_DAYS else quarter).name
+        )
         progress("Verifying the ledger")
         return Demo(
             workspace=str(folder.resolve()),
@@ -103,6 +111,8 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
             replay=replay,
             shadow_reports=shadow_reports,
             model_reports=model_reports,
+            pack=pack.report,
+            audit=lender.audit(exports.ids(np.array(live.winners))[0], page=True).report or "",
             verified=lender.verify().ok,
         )
 

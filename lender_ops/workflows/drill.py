@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
+from pydantic_core import to_json
+
 from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.reporting.pages import shadow_report
@@ -41,5 +43,6 @@ def run_drills(workspace: Workspace, only: Sequence[str], asked: date | None, sw
             planted, healthy = ([run[key] for run in runs] for key in (each, ""))
             findings += [finding(each, drill, gate, planted, healthy, lack) for gate in drill.gates]
     found = Drilled(label, scenario.applications_a_day, sweep.seeds, sweep.seed, tuple(findings), tuple(warnings))
+    workspace.publish("drill.json", to_json(found).decode())  # for the quarterly pack
     page = shadow_report("drill", found, rehearsal=workspace.is_rehearsal)
     return replace(found, report=str(workspace.publish("drill.html", page)))

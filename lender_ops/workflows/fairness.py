@@ -79,10 +79,19 @@ def _review(people: People, asked: Asked) -> Review:
 
 
 def tonight(book: Book, people: People, reference: Reference | Unknown) -> Review:
-    """On the rolling window, at the night's error rate. It is stored, so it holds no small cell."""
-    window = people.window(people.settings.window_days)
-    reviewing = Reviewing(people, Changes(book, window).as_it_ran(), window, nightly_error_rate(book))
-    found = for_reports(on_one_thread(reviewing.review, reference), people.settings)
+    """At the night's error rate, and with only the later stages that stand out."""
+    found = _on_the_window(people, reference, nightly_error_rate(book))
     return replace(
         found, stages=tuple(gap for gap in found.stages if gap.is_judged and gap.status in ("fail", "watch"))
     )
+
+
+def in_full(book: Book, reference: Reference | Unknown) -> Review:
+    return _on_the_window(People(book), reference, book.settings.fairness.error_rate)
+
+
+def _on_the_window(people: People, reference: Reference | Unknown, error_rate: float) -> Review:
+    """It is stored, so it holds no small cell."""
+    window = people.window(people.settings.window_days)
+    reviewing = Reviewing(people, Changes(people.book, window).as_it_ran(), window, error_rate)
+    return for_reports(on_one_thread(reviewing.review, reference), people.settings)

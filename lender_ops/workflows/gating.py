@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from lender_ops.experiments.brief import Brief
     from lender_ops.scoring.challenger import Scorer
 
-_LAST_DAY = 10**6
-
 
 def with_its_model(file: PlanFile, view: View) -> PlanFile:
     """A stored model's name, however it was typed."""
@@ -150,6 +148,6 @@ def _fairness_checks(settings: Settings) -> Iterator[Check]:
 
 def latest_checks(view: View) -> Iterator[Check]:
     """An alert is resolved, and an expansion resumed. Neither is waived."""
-    for check in json.loads(records.latest_run(view, "nightly", _LAST_DAY) or "{}").get("checks", ()):
+    for check in json.loads(records.latest_run(view, "nightly", records.ANY_DAY) or "{}").get("checks", ()):
         if check["monitor"] not in ("alert", "expansion", "finding"):
             yield Check(check["monitor"], check["subject"], check["status"], "")

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from lender_ops.decisions.assigning import Assignment
-from lender_ops.decisions.audit import Audit, audit
+from lender_ops.decisions.audit import Audit
 from lender_ops.decisions.plans import PlanFile, read_plan
 from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, Answer, Rejection
@@ -23,7 +24,7 @@ from lender_ops.ledger.verify import Verification, verify
 from lender_ops.moments import given_date
 from lender_ops.workflows.deciding import CheckedBatch, Deciding
 from lender_ops.workflows.plans import FullStatus, Plans
-from lender_ops.workflows.workspace import Now, Workspace
+from lender_ops.workflows.workspace import Now, Workspace, audit_page
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +39,10 @@ if TYPE_CHECKING:
     from lender_ops.servicing.findings import Transport
     from lender_ops.shadow.drilled import Drilled
     from lender_ops.shadow.dry_run import DryRun
+    from lender_ops.workflows.backups import Backup, Exported, Restored
+    from lender_ops.workflows.erasing import Erasing, Erasure
     from lender_ops.workflows.models import Models
+    from lender_ops.workflows.packs import Packs
     from lender_ops.workflows.plans import Proposal
     from lender_ops.workflows.shadow import Shadow
     from lender_ops.workflows.starting import Started
@@ -177,10 +181,17 @@ class Lender:
         """Records later facts under the import's column names, all or none, and settles any test offer."""
         return self._deciding.post(facts)
 
-    def audit(self, application_id: str) -> Audit:
-        """One logged decision, with its inputs and what became of it."""
-        with self._workspace.ledger.read() as view:
-            return audit(view, application_id, self._workspace.at())
+    def audit(self, application_id: str, *, page: bool = False) -> Audit:
+        """One decision from its inputs to its outcome, and whether deciding it again gives the same answer."""
+        workspace = self._workspace
+        with workspace.auditor() as auditor:
+            found = auditor.audit(application_id)
+        if not page:
+            return found
+        from lender_ops.reporting.pages import render
+
+        html = render("audit.html", found=found, lender=workspace.settings().name, rehearsal=self.is_rehearsal)
+        return replace(found, report=str(workspace.publish(audit_page(found.application_id), html, 0o600)))
 
     def reconcile(self, date: date | str | None = None) -> "Reconciliation":
         """Compares observe-only answers with the lender's own decisions."""
@@ -370,9 +381,66 @@ class Lender:
     def workspace(self) -> Workspace:
         return self._workspace
 
-    def verify(self) -> Verification:
+    def verify(self, head: str | None = None) -> Verification:
+        """`head` is a seal from an old report, which must still be in the chain."""
         with self._workspace.ledger.read() as view:
-            return verify(view)
+            return verify(view, head)
+
+    @property
+    def report(self) -> "Packs":
+        """`quarterly` and `verify`."""
+        from lender_ops.workflows.packs import Packs
+
+        return Packs(self._workspace)
+
+    def erase(self, applicant_id: str, by: str | None = None, *, token: str | None = None) -> "Erasure":
+        """What must still be retained is erased by the first night after it may be."""
+        return self._erasing().erase(applicant_id, by, token)
+
+    def hold(
+        self, applicant_id: str, reason: str, by: str | None = None, *, token: str | None = None
+    ) -> tuple[str, ...]:
+        return self._erasing().hold(applicant_id, "held", reason, by, token)
+
+    def release(
+        self, applicant_id: str, by: str | None = None, *, reason: str | None = None, token: str | None = None
+    ) -> tuple[str, ...]:
+        return self._erasing().hold(applicant_id, "released", reason, by, token)
+
+    def _erasing(self) -> "Erasing":
+        from lender_ops.workflows.erasing import Erasing
+
+        return Erasing(self._workspace)
+
+    def backup(self) -> "Backup":
+        from lender_ops.workflows.backups import back_up
+
+        return back_up(self._workspace)
+
+    def restore(self, file: PathLike, *, replace: bool = False) -> "Restored":
+        """Stop every other process that has the ledger open first."""
+        from lender_ops.workflows.backups import restore
+
+        found = restore(self._workspace, Path(file), replace=replace)
+        self._deciding.close()
+        self._deciding = Deciding(self._workspace)
+        return found
+
+    def export(
+        self,
+        folder: PathLike | None = None,
+        *,
+        protected: bool = False,
+        by: str | None = None,
+        token: str | None = None,
+    ) -> "Exported":
+        from lender_ops.workflows.backups import export
+
+        return export(self._workspace, _path(folder), by, token, protected=protected)
+
+    def rotate_key(self, by: str | None = None, *, token: str | None = None) -> str:
+        """Returns the path of the retired secret."""
+        return self._plans.rotate_key(by, token)
 
     @property
     def is_rehearsal(self) -> bool:

@@ -21,6 +21,7 @@ from lender_ops.scoring.beside import Beside, beside
 from lender_ops.scoring.challenger import Scorer
 from lender_ops.shadow.fit import Tonight, tonight
 from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.workflows.erasing import Erasing
 from lender_ops.workflows.expansion import with_memos
 from lender_ops.workflows.gating import waived
 from lender_ops.workflows.monitoring import Monitored
@@ -38,10 +39,12 @@ def run_night(workspace: Workspace, asked: date | None, position: int | None) ->
     """With a position, recomputes what a night would have said there, and stores nothing."""
     settings = workspace.settings(position)
     day = day_of(workspace.business_date(settings, asked))
+    if position is None:
+        Erasing(workspace).erase_what_is_due()
     with workspace.ledger.read(position) as view:
         key = records.RunKey(_KIND, day, records.inputs_position(view), _NO_SEED, code_version())
         stored = records.stored_run(view, key) if position is None else None
-        fresh = None if stored else _compute(Book(view, settings, day, workspace.folder), key.code_version)
+        fresh = None if stored else compute(Book(view, settings, day, workspace.folder), key.code_version)
     if fresh and position is None:
         stored = _store(workspace, key, fresh)
     night = STORED.validate_json(stored) if stored else fresh
@@ -67,7 +70,7 @@ def _store(workspace: Workspace, key: records.RunKey, night: Night) -> str:
     return result
 
 
-def _compute(book: Book, version: str) -> Night:
+def compute(book: Book, version: str) -> Night:
     view, settings, day = book.view, book.settings, book.day
     reference = reference_for(book, records.frozen_reference(view))
     found, assessor = Monitored(book, reference), Assessor(book)

@@ -75,7 +75,7 @@ class Plans:
             if has_moved or standing.settings != settings:
                 raise Conflict("The plans or settings have changed since the fairness gate ran. Try again.")
             clearance = cleared(gate, standing, plan, now)
-            approvals.approve(standing, desk.keys, name, who, _note(legal_reference), clearance, now)
+            approvals.approve(standing, desk.keys, name, who, checked_note(legal_reference), clearance, now)
             return plan_status(standing, plan, now)
 
     def waive(
@@ -85,13 +85,13 @@ class Plans:
         with self._workspace.ledger.read() as view:
             known = list(gating.latest_checks(view))
         with self._turn("waiver") as (_, standing, now):
-            who, grounds = tokens.actor(standing, by, token, "waive"), " ".join((_note(reason) or "").split())
+            who, grounds = tokens.actor(standing, by, token, "waive"), " ".join((checked_note(reason) or "").split())
             return gating.waive(standing, known, Waiver(check.strip(), plan, who, grounds, until), now)
 
     def stop(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
         with self._turn("plan") as (_, standing, now):
             who, plan = tokens.actor(standing, by, token, "stop"), standing.plan_named(name)
-            standing.stop(plan, who, _note(reason), now)
+            standing.stop(plan, who, checked_note(reason), now)
             standing.expire(now)
             return plan_status(standing, plan, now)
 
@@ -120,12 +120,12 @@ class Plans:
 
     def resume(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
         with self._turn("plan") as (_, standing, now):
-            moves.resume(standing, name, tokens.actor(standing, by, token, "resume"), _note(reason), now)
+            moves.resume(standing, name, tokens.actor(standing, by, token, "resume"), checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
     def roll_back(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
         with self._turn("plan") as (_, standing, now):
-            moves.roll_back(standing, name, tokens.actor(standing, by, token, "stop"), _note(reason), now)
+            moves.roll_back(standing, name, tokens.actor(standing, by, token, "stop"), checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
     def pause_where_due(self, found: Sequence[Progress]) -> None:
@@ -141,7 +141,7 @@ class Plans:
             for number in dict.fromkeys(numbers):
                 if number not in standing.alerts:
                     raise Refused(f"Alert {number} is not open. `lender-ops status` lists those that are.")
-                standing.note(tables.alerts, event="resolved", alert=number, by=who, message=_note(note), at=now)
+                standing.note(tables.alerts, event="resolved", alert=number, by=who, message=checked_note(note), at=now)
 
     def status(self) -> FullStatus:
         """Only a running expansion makes it read the book."""
@@ -171,6 +171,13 @@ class Plans:
         self._workspace.settings()
         with self._turn("token") as (_, standing, now):
             return tokens.create(standing, name, role, now)
+
+    def rotate_key(self, by: str | None, token: str | None) -> str:
+        self._workspace.settings()
+        with self._turn("key") as (desk, standing, now):
+            who, retired = tokens.actor(standing, by, token, "rotate the key"), desk.keys.rotate()
+            standing.note(tables.plan_events, event="key rotated", by=who, at=now)
+        return str(retired)
 
     def revoke_tokens(self, name: str) -> int:
         with self._turn("token") as (_, standing, now):
@@ -213,7 +220,7 @@ class Plans:
         )
 
 
-def _note(text: str | None) -> str | None:
+def checked_note(text: str | None) -> str | None:
     if text and (len(text) > _LONGEST_NOTE or not " ".join(text.split()).isprintable()):
         raise Refused(f"A note or reference takes at most {_LONGEST_NOTE:,} printable characters.")
     return text

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic_core import to_json
 
 from lender_ops.book.columns import last_day
 from lender_ops.errors import Refused
@@ -154,6 +155,7 @@ class Shadow:
         found = WhatIf(
             label, applicants, seeds, seed, **vars(what_if(world, checked(world, do or {}), applicants, sweep))
         )
+        self._workspace.publish("shadow-what-if.json", to_json(found).decode())  # for the quarterly pack
         return replace(found, report=self._published("what_if", found, scenario))
 
     def servicing(

@@ -1,5 +1,7 @@
 """A folder that holds one credit product: its settings, its ledger and its reports."""
 
+import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING
 from uuid import uuid4
 from zoneinfo import ZoneInfo
 
+from lender_ops.decisions.audit import Auditor
 from lender_ops.decisions.desk import Desk
 from lender_ops.decisions.keys import Keys
 from lender_ops.errors import Refused
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
     from lender_ops.scoring.challenger import Scorer
 
 SETTINGS_FILE, LEDGER_FILE, REPORTS_FOLDER = "lender-ops.toml", "ledger.db", "out"
-SECRET_FILE = "secrets/lottery.key"
+SECRET_FILE, BACKUPS_FOLDER = "secrets/lottery.key", "backups"
 Now = datetime | Callable[[], datetime] | None
 
 
@@ -62,6 +65,11 @@ class Workspace:
     def desk(self, wait_seconds: float) -> Desk:
         """Gives up with `Busy` when the ledger stays locked for this long."""
         return Desk(self.ledger, wait_seconds, Keys(self.folder / SECRET_FILE), self.at, _scorer)
+
+    @contextmanager
+    def auditor(self) -> Iterator[Auditor]:
+        with self.ledger.read() as view:
+            yield Auditor(view, Keys(self.folder / SECRET_FILE), _scorer, self.at())
 
     def today(self, settings: Settings) -> date:
         return self.now().astimezone(ZoneInfo(settings.timezone)).date()
@@ -117,13 +125,19 @@ class Workspace:
     def report(self, name: str) -> Path:
         return self.folder / REPORTS_FOLDER / name
 
-    def publish(self, name: str, html: str) -> Path:
+    def publish(self, name: str, html: str, mode: int = 0o666) -> Path:
         """Readers see the old report or the new one, never half of one."""
         path = self.report(name)
         path.parent.mkdir(exist_ok=True)
         draft = path.with_name(f".{name}.{uuid4().hex}")
+        draft.touch(mode=mode)
         draft.write_text(html, encoding="utf-8")
         return draft.replace(path)
+
+
+def audit_page(application_id: str) -> str:
+    """An id may hold anything, so the name has only its plain part, and a digest to tell ids apart."""
+    return f"audit-{re.sub(r'[^A-Za-z0-9-]', '_', application_id)[:60]}-{zlib.crc32(application_id.encode()):08x}.html"
 
 
 def _scorer(stored: str) -> "Scorer":

@@ -1,0 +1,1 @@
+"""The quarterly pack, its figures, and how long personal data is kept."""

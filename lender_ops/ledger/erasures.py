@@ -1,0 +1,77 @@
+"""The log of erasures and holds, and the deleting of personal values. It names applications, never people."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from lender_ops.ledger import bulk, tables
+from lender_ops.ledger.drivers import Row
+from lender_ops.ledger.view import View
+
+_SIDES = ((tables.applications, tables.personal), (tables.attributes, tables.protected))
+
+
+@dataclass
+class Erasures:
+    events: list[Row]
+    pending: dict[str, Row] = field(default_factory=dict)
+    held: dict[str, Row] = field(default_factory=dict)
+    erased: dict[str, Row] = field(default_factory=dict)
+    unscrubbed: set[str] = field(default_factory=set)
+    """Erased in the ledger, and perhaps not yet in its free pages, backups and exports."""
+
+    @classmethod
+    def of(cls, view: View) -> "Erasures":
+        query = view.select(tables.erasures, "at", "request", "event", "application_id", "by", "note")
+        found = cls([dict(row) for row in view.connection.execute(query.order_by(tables.erasures.c.id)).mappings()])
+        for event in found.events:
+            match event["event"], event["application_id"]:
+                case "requested", name:
+                    found.pending[name] = event
+                case "held", name:
+                    found.held[name] = event
+                case "released", name:
+                    found.held.pop(name, None)
+                case "erased", name:
+                    found.erased[name] = event
+                    found.unscrubbed.add(name)
+                    found.pending.pop(name, None)
+                case "scrubbed", name:
+                    found.unscrubbed.discard(name)
+        return found
+
+
+def erased_among(view: View, application_ids: list[str] | None = None) -> set[str]:
+    query = sa.select(tables.erasures.c.application_id).filter_by(event="erased")
+    if application_ids is not None:
+        query = query.where(bulk.among(view.connection, tables.erasures.c.application_id, application_ids))
+    return set(view.connection.execute(query).scalars())
+
+
+def applications_of(view: View, applicant_id: str) -> list[str]:
+    """Any that ever named this person, in any letter case, even in an import that was undone."""
+    spellings = sa.func.lower(tables.personal.c.applicant_id) == sa.func.lower(applicant_id)
+    query = sa.select(tables.applications.c.application_id).join(
+        tables.personal, tables.personal.c.id == tables.applications.c.id
+    )
+    return sorted(set(view.connection.execute(query.where(spellings)).scalars()))
+
+
+def delete_values(connection: sa.Connection, application_ids: Collection[str]) -> int:
+    """It works on a ledger of any format, so on old backups too. Returns how many rows went."""
+    deleted = 0
+    for facts, side in _SIDES:
+        theirs = sa.select(facts.c.id).where(bulk.among(connection, facts.c.application_id, list(application_ids)))
+        deleted += connection.execute(side.delete().where(side.c.id.in_(theirs))).rowcount
+    return deleted
+
+
+def unlogged_deletions(connection: sa.Connection) -> int:
+    logged = sa.select(tables.erasures.c.application_id).filter_by(event="erased")
+    found = 0
+    for facts, side in _SIDES:
+        gone = sa.select(sa.func.count()).select_from(facts.outerjoin(side, side.c.id == facts.c.id))
+        gone = gone.where(facts.c.digest.is_not(None), side.c.id.is_(None), facts.c.application_id.not_in(logged))
+        found += connection.execute(gone).scalar_one()
+    return found
