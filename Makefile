@@ -48,3 +48,4 @@ bench: install
 	$(BIN)/python -m benchmarks.challenger
 	$(BIN)/python -m benchmarks.scoring_speed
 	$(BIN)/python -m benchmarks.servicing
+	$(BIN)/python -m benchmarks.governance

@@ -1,6 +1,7 @@
 """Computes a pack's figures from one position of the ledger."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
@@ -30,6 +31,15 @@ from lender_ops.workflows.night import compute
 KIND, DRAFT = "pack", "pack draft"
 _SEE_THE_ANNEX = "See the fair-lending annex."
 _MOST_IMPORTS, _MOST_NAMED = 200, 5
+_IN_PLAIN_WORDS = {
+    "performance": "Loans are not repaying as the reference period or the score would suggest",
+    "rates": "The way that applications are decided or taken up has moved",
+    **dict.fromkeys(("drift", "joint_drift"), "Applicants, or the data on them, have changed"),
+    **dict.fromkeys(("freshness", "volume", "coverage"), "A data feed is late or incomplete"),
+    **dict.fromkeys(("lottery", "expansion"), "A lending test is not running as planned"),
+    "servicing": "Collections have changed, or a test of them is at fault",
+    "reasons": "The reasons that applicants are given have changed",
+}
 _WORDS = {
     "applications": "Applications in the quarter", "approved": "Approved", "declined": "Declined",
     "loans": "Loans booked",
@@ -188,9 +198,13 @@ def _verdict(status: Status, night: Night, fair_lending: str | None) -> str:
 
 
 def _decisions_needed(night: Night, standing: Standing, quarter: Quarter, fair_lending: str | None) -> Iterator[str]:
-    if failing := [title(check) for check in night.checks if check.status == "fail" and check.monitor != "alert"]:
-        more = f"; and {len(failing) - _MOST_NAMED} more" * (len(failing) > _MOST_NAMED)
-        yield f"Decide what to do about the failing checks: {'; '.join(failing[:_MOST_NAMED])}{more}."
+    failing = defaultdict(list)
+    for check in night.checks:
+        if check.status == "fail" and check.monitor != "alert":
+            failing[_IN_PLAIN_WORDS.get(check.monitor, "Other checks fail")].append(check.subject)
+    for words, subjects in failing.items():
+        more = f" and {len(subjects) - _MOST_NAMED} more" * (len(subjects) > _MOST_NAMED)
+        yield f"{words} ({', '.join(subjects[:_MOST_NAMED])}{more}). Order a fix, or accept it."
     if fair_lending == "fail":
         yield "Take up the failing check in the fair-lending annex."
     if standing.alerts:
