@@ -50,7 +50,7 @@ def erase(context: typer.Context, applicant_id: Applicant, by: By, token: Token 
     with opened(context, as_json) as (lender, output):
         output.progress("Erasing")
         found = lender.erase(applicant_id, by, token=token)
-        left = [f"Not ours, so not changed, and holds the id: {path}" for path in found.elsewhere]
+        left = [f"Still holds the id, so remove it yourself: {path}" for path in found.elsewhere]
         output.done(found, found.message, *(f"Also erased from: {path}" for path in found.scrubbed), *left)
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+import pyarrow as pa
 import sqlalchemy as sa
 
 from lender_ops.ledger import bulk, tables
 from lender_ops.ledger.drivers import Row
+from lender_ops.ledger.kinds import APPLICATION
 from lender_ops.ledger.view import View
 
 _SIDES = ((tables.applications, tables.personal), (tables.attributes, tables.protected))
@@ -56,6 +58,13 @@ def applications_of(view: View, applicant_id: str) -> list[str]:
         tables.personal, tables.personal.c.id == tables.applications.c.id
     )
     return sorted(set(view.connection.execute(query.where(spellings)).scalars()))
+
+
+def owners(view: View, application_ids: list[str], up_to_batch: int | None = None) -> dict[str, str]:
+    """The applicant id in force for each that has one."""
+    ids = pa.chunked_array([application_ids], pa.string())
+    rows = view.facts(APPLICATION, ["applicant_id"], ids, up_to_batch=up_to_batch).to_pylist()
+    return {row["application_id"]: row["applicant_id"] for row in rows if row["applicant_id"]}
 
 
 def delete_values(connection: sa.Connection, application_ids: Collection[str]) -> int:

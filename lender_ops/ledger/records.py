@@ -87,3 +87,8 @@ def runs_at(view: View, kind: str, business_day: int, position: int | None = Non
         view.select(tables.runs, "result").filter_by(kind=kind, business_day=business_day).order_by(tables.runs.c.id)
     )
     return list(view.connection.execute(query if position is None else query.filter_by(position=position)).scalars())
+
+
+def first_seal(view: View) -> str | None:
+    """It tells one ledger and its backups from any other."""
+    return view.connection.execute(sa.select(tables.seals.c.hash).filter_by(position=1)).scalar()

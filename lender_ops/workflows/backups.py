@@ -66,7 +66,7 @@ def back_up(workspace: Workspace) -> Backup:
 
 def restore(workspace: Workspace, file: Path, *, replace: bool) -> Restored:
     with workspace.ledger.read() as view:
-        position, known = view.position, Erasures.of(view).events
+        position, known, origin = view.position, Erasures.of(view).events, records.first_seal(view)
     if (listed := workspace.folder / LIST_FILE).is_file():
         known = max(known, list(map(json.loads, listed.read_text(encoding="utf-8").splitlines())), key=len)
     with _opened(file) as backup, backup.read() as source:
@@ -79,6 +79,8 @@ def restore(workspace: Workspace, file: Path, *, replace: bool) -> Restored:
             != Settings.read(workspace.folder / SETTINGS_FILE).rehearsal
         ):
             raise Refused(f"{file} and this workspace differ in whether they are a rehearsal.")
+        if position > 1 and records.first_seal(source) != origin:
+            raise Refused(f"{file} is a backup of another ledger. Restore it into a new workspace.")
         if position > 1 and not replace:  # the first position holds only settings
             raise Conflict(
                 f"The ledger is at position {position}, and the backup at {checked.position}. "
@@ -111,7 +113,10 @@ def export(
         folder = folder or workspace.folder / "exports" / f"ledger-{view.position}"
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise Refused(f"{folder} is not empty. Name a new folder, or delete that one.")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refused(f"{folder} cannot be made: {error.strerror}.") from error
         found = Exported(
             str(folder.resolve()), view.position, view.hash, copies.to_parquet(view, folder, with_protected=protected)
         )

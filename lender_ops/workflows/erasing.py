@@ -21,6 +21,7 @@ from lender_ops.workflows.workspace import Workspace
 
 LIST_FILE = "erasures.jsonl"
 """A copy of the ledger's log of erasures, for a restore after the ledger is lost."""
+_ANOTHERS = "it was corrected to another applicant id. If that is the same person, erase that id"
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class Kept:
 class Erasure:
     erased: tuple[str, ...]
     kept: tuple[Kept, ...]
-    """These are erased by the first night after they may be."""
+    """Unless they are now someone else's, these are erased by the first night after they may be."""
     message: str
     scrubbed: tuple[str, ...] = ()
     elsewhere: tuple[str, ...] = ()
-    """Files in the workspace that are not ours, and that hold the person's id."""
+    """Files in the workspace that still hold the person's id."""
 
 
 class Erasing:
@@ -48,17 +49,21 @@ class Erasing:
     def erase(self, applicant_id: str, by: str | None, token: str | None) -> Erasure:
         with self._workspace.ledger.write("erasure", self._workspace.now()) as batch:
             view = View(batch.connection)
-            who, names = (
-                tokens.actor(Standing.of(view), by, token, "erase"),
-                erasures.applications_of(view, label(applicant_id)),
-            )
-            self._note(batch, "requested", names, who)
-            erased, kept = self._erase_due(batch, names)
-        scrubbed = self._finish()
-        if not names:
+            who, person = tokens.actor(Standing.of(view), by, token, "erase"), label(applicant_id)
+            named = erasures.applications_of(view, person)
+            owners = erasures.owners(view, named)
+            others = [name for name in named if owners.get(name, person).lower() != person.lower()]
+            self._note(batch, "requested", names := [name for name in named if name not in others], who)
+            erased, kept, aside = self._erase_due(batch, names)
+            if not kept:
+                aside += scrubbing.from_set_aside(self._workspace, view, "applicant_id", [person])
+        scrubbed = tuple(dict.fromkeys((*aside, *self._finish())))
+        if not named and not aside:
             raise Refused("The ledger holds no application by that applicant. They may already have been erased.")
-        elsewhere = () if kept else scrubbing.holding(self._workspace, label(applicant_id))
-        return Erasure(tuple(erased), tuple(kept), _message(erased, kept), scrubbed, elsewhere)
+        elsewhere = () if kept else scrubbing.holding(self._workspace, person)
+        message = _message(erased, kept, others) or "The person was only in rows that were set aside."
+        kept += [Kept(name, None, _ANOTHERS) for name in others]
+        return Erasure(tuple(erased), tuple(kept), message, scrubbed, elsewhere)
 
     def hold(
         self, applicant_id: str, event: str, reason: str | None, by: str | None, token: str | None
@@ -113,14 +118,18 @@ class Erasing:
         if rows := [shared | {"application_id": name} for name in names]:
             batch.record_all(tables.erasures, rows)
 
-    def _erase_due(self, batch: Batch, names: list[str]) -> tuple[list[str], list[Kept]]:
-        """A hold on any of a person's applications covers all that were asked for with it."""
+    def _erase_due(self, batch: Batch, names: list[str]) -> tuple[list[str], list[Kept], list[str]]:
+        """A hold on one application covers all that were asked for with it. Also returns the files that changed."""
         view, today, due, kept = View(batch.connection), self._workspace.today(self._settings), [], []
         log = Erasures.of(view)
         on_hold = {event["request"] for name, event in log.pending.items() if name in log.held}
+        owners = erasures.owners(view, names)
         for name in names:
-            until = kept_until(view, name, self._settings)
-            if log.pending[name]["request"] in on_hold:
+            until, request = kept_until(view, name, self._settings), log.pending[name]["request"]
+            asked_for = erasures.owners(view, [name], request).get(name, "").lower()
+            if owners.get(name, asked_for).lower() != asked_for:
+                kept.append(Kept(name, None, _ANOTHERS))
+            elif request in on_hold:
                 kept.append(Kept(name, None, "it is under a legal hold"))
             elif until is None:
                 kept.append(
@@ -134,9 +143,12 @@ class Erasing:
                 kept.append(Kept(name, until, f"it must be retained until {until}"))
             else:
                 due.append(name)
+        # Before the ledger forgets who they are.
+        people = {owners[name] for name in due if name in owners} - {owners.get(each.application_id) for each in kept}
+        aside = list(scrubbing.from_set_aside(self._workspace, view, "applicant_id", people))
         erasures.delete_values(batch.connection, due)
         self._note(batch, "erased", due, None)
-        return due, kept
+        return due, kept, aside
 
     def _finish(self) -> tuple[str, ...]:
         """It can be run again, so an erasure that was interrupted is finished by the next, or by the night."""
@@ -155,8 +167,9 @@ class Erasing:
         return scrubbed
 
 
-def _message(erased: list[str], kept: list[Kept]) -> str:
+def _message(erased: list[str], kept: list[Kept], others: list[str]) -> str:
     done = [f"The person's values were erased from: {', '.join(erased)}."] * bool(erased)
+    done += [f"{name} is kept, because {_ANOTHERS}." for name in others]
     waiting = [f"{each.application_id} is kept, because {each.why}." for each in kept]
     return " ".join(
         [*done, *waiting, *["The request is logged, and the night will erase them when it may."] * bool(kept)]

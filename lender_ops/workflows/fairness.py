@@ -56,7 +56,7 @@ def run_fairness(workspace: Workspace, asked: Asked, when: date | None, position
         found = replace(found, rows=write_csv(rows.append_column("protected", [["yes"] * len(rows)]), asked.rows))
     page = fairness_report(for_reports(found, people.settings), book.settings)
     name = f"fairness-{'' if found.model is None else f'{found.model}-'}{found.date}.html"
-    return replace(found, report=str(workspace.publish(name, page)))
+    return replace(found, report=str(workspace.publish(name, page, 0o600)))
 
 
 def _review(people: People, asked: Asked) -> Review:

@@ -1,20 +1,16 @@
 """`report quarterly` and `report verify`."""
 
-import hashlib
 import json
 import re
-import shutil
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from lender_ops.errors import Refused
-from lender_ops.governance.figures import Difference, csv_files, differences
+from lender_ops.governance.figures import Difference, differences
 from lender_ops.governance.quarter import Quarter
 from lender_ops.ledger import records
 from lender_ops.ledger.erasures import Erasures
@@ -25,6 +21,7 @@ from lender_ops.reporting.pack_pages import Presentation
 from lender_ops.results import Status
 from lender_ops.shadow.drilled import Drilled
 from lender_ops.shadow.outputs import WhatIf
+from lender_ops.workflows import pack_files
 from lender_ops.workflows.pack_figures import DRAFT, KIND, computed
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
@@ -95,8 +92,8 @@ class Packs:
                 period, last, position, self._carried("drill", Drilled), self._carried("shadow-what-if", WhatIf)
             )
         )
-        files, pack = _files(sealed, look), sealed.pack
-        digests = {name: _digest(content) for name, content in files.items()}
+        files, pack = pack_files.rendered(sealed, look), sealed.pack
+        digests = {name: pack_files.digest(content) for name, content in files.items()}
         with workspace.ledger.write(records.RUN_BATCH, workspace.now()) as batch:
             for kind, result in (
                 (DRAFT if is_draft else KIND, None if frozen else STORED.dump_json(sealed).decode()),
@@ -110,7 +107,7 @@ class Packs:
                         result,
                     )
         stem = workspace.report(f"quarterly-{period.name}")
-        _write(files, stem)
+        pack_files.write(files, stem)
         annex = f"{stem}-fair-lending.html" if sealed.annex else None
         return Issued(
             period.name,
@@ -130,7 +127,7 @@ class Packs:
     def verify(self, pack: str | Path | None = None) -> Checked:
         """`pack` is a quarter, or the path of a pack's page or folder. By default it is the latest in `out/`."""
         workspace, stem = self._workspace, self._stem(pack)
-        stated = _read(stem)
+        stated = pack_files.read(stem)
         period, position, day = (
             Quarter.named(stated["quarter"]["name"]),
             stated["position"],
@@ -139,6 +136,7 @@ class Packs:
         with workspace.ledger.read() as view:
             problems, erased_now = list(verify(view, stated["head"]).problems), len(Erasures.of(view).erased)
             issued = [json.loads(each) for kind in (KIND, DRAFT) for each in records.runs_at(view, kind, day, position)]
+            latest = [json.loads(each)["pack"] for each in records.runs_at(view, KIND, day_of(period.last))[-1:]]
             renderings = [json.loads(each) for each in records.runs_at(view, _FILES, day, position)]
         if not issued:
             return Checked(
@@ -152,6 +150,8 @@ class Packs:
             )
         sealed = min(reversed(issued), key=lambda each: len(list(differences(stated, each["pack"]))))
         own, notes = STORED.validate_json(json.dumps(sealed)), []
+        if latest and latest[0] != sealed["pack"]:
+            notes.append(f"It has been replaced by a pack frozen at position {latest[0]['position']}.")
         again = STORED.dump_python(
             self._computed(period, date_of(day), position, own.pack.drills, own.pack.what_ifs), mode="json"
         )
@@ -168,7 +168,7 @@ class Packs:
         erased = [each for each in moved if is_erased and _OF_PERSONAL_VALUES.match(each.figure)]
         found = [*differences(stated, sealed["pack"], "pack"), *(each for each in moved if each not in erased)]
         look = Presentation.read(workspace.folder, workspace.settings().report, period.name)
-        problems += _edited_files(stem, renderings, own, look, notes)
+        problems += pack_files.edited(stem, renderings, own, look, notes)
         differing, lost = (
             tuple(_unless_restricted(each) for each in listed[:_MOST_LISTED]) for listed in (found, erased)
         )
@@ -207,82 +207,6 @@ class Packs:
         if not path.exists():
             return self._workspace.report(f"quarterly-{Quarter.named(str(pack)).name}")
         return path.parent if path.name == "pack.json" else path.with_name(path.name.removesuffix(".html"))
-
-
-def _files(sealed: Sealed, look: Presentation) -> dict[str, bytes]:
-    """Each name follows the pack's own, so that a copy can be renamed."""
-    content, files = STORED.dump_python(sealed, mode="json"), {".html": look.pack(sealed.pack).encode()}
-    if sealed.annex:
-        files["-fair-lending.html"] = look.annex(sealed.pack, sealed.annex).encode()
-    for folder, name in (("", "pack"), ("-fair-lending", "annex")):
-        if content[name]:
-            files[f"{folder}/{name}.json"] = json.dumps(content[name], indent=1, ensure_ascii=False).encode()
-            files |= {f"{folder}/{table}": rows for table, rows in csv_files(content[name]).items()}
-    return files
-
-
-def _write(files: dict[str, bytes], stem: Path) -> None:
-    """The annex is for its owner's eyes only."""
-    for folder in (stem, Path(f"{stem}-fair-lending")):
-        shutil.rmtree(folder, ignore_errors=True)
-    Path(f"{stem}-fair-lending.html").unlink(missing_ok=True)
-    for name, content in files.items():
-        path = Path(f"{stem}{name}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(mode=0o600 if name.startswith("-") else 0o666)
-        path.write_bytes(content)
-
-
-def _read(stem: Path) -> dict[str, Any]:
-    try:
-        stated: dict[str, Any] = json.loads((stem / "pack.json").read_bytes())
-        TypeAdapter(tuple[str, int, date, str]).validate_python(
-            (stated["quarter"]["name"], stated["position"], stated["date"], stated["head"])
-        )
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise Refused(
-            f"{stem / 'pack.json'} is missing, or is not a pack's data. Keep a pack's folder beside its page."
-        ) from error
-    return stated
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _edited_files(
-    stem: Path, renderings: list[dict[str, str]], sealed: Sealed, look: Presentation, notes: list[str]
-) -> Iterator[str]:
-    """Every rendering's digests were sealed. A file that has none of them is compared with a new rendering."""
-    names, fresh = renderings[-1], None
-    if sealed.annex and not any(Path(f"{stem}{name}").exists() for name in names if name.startswith("-")):
-        names = {name: digest for name, digest in names.items() if not name.startswith("-")}
-        notes.append("The fair-lending annex is not beside the pack, so its files were not checked.")
-    for name in names:
-        if not (path := Path(f"{stem}{name}")).is_file():
-            yield f"{path} is missing."
-        elif _digest(content := path.read_bytes()) not in {each.get(name) for each in renderings}:
-            fresh = fresh or _files(sealed, look)
-            yield (
-                f"{path.name} is not as it was issued. "
-                f"{'' if name.startswith('-') else _first_edit(content, fresh.get(name, b''))}"
-            ).strip()
-
-
-def _first_edit(edited: bytes, issued: bytes) -> str:
-    lines = (text.decode(errors="replace").splitlines() for text in (edited, issued))
-    for number, pair in enumerate(zip(*lines, strict=False), 1):
-        if pair[0] != pair[1]:
-            now, then = (re.sub("<[^>]*>", " ", line).replace(",", ", ").split() for line in pair)
-            for change, start, end, first, last in SequenceMatcher(None, now, then).get_opcodes():
-                if change != "equal":
-                    said = (
-                        " ".join(words)[:80].replace(", ", ",")
-                        for words in (now[start:end], then[first:last], now[max(start - 8, 0) : start])
-                    )
-                    return "Line {} has “{}” for “{}”, after “{}”.".format(number, *said)
-            return f"It differs from line {number}."
-    return "Lines were added or removed at its end."
 
 
 def _unless_restricted(difference: Difference) -> Difference:

@@ -1,17 +1,21 @@
 """Takes erased applications' values out of the files that lender_ops itself wrote in a workspace."""
 
 import csv
+import json
 import mmap
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain, compress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lender_ops.documents import name_key
 from lender_ops.intake.problems import SET_ASIDE_HEADINGS, inert
-from lender_ops.ledger import copies
+from lender_ops.ledger import copies, log, tables
+from lender_ops.ledger.view import View
 from lender_ops.workflows.workspace import BACKUPS_FOLDER, LEDGER_FILE, Workspace, audit_page
 
 _OUR_TABLES = re.compile(rb'"application_id",("bad","weight"|"pd","reason_1"|[^\n]*,"protected"\r?\n)')
@@ -30,9 +34,11 @@ def scrub(workspace: Workspace, application_ids: set[str]) -> Iterator[str]:
         if (
             _from_parquet(path, application_ids)
             if is_export
-            else path.suffix.lower() == ".csv" and _from_csv(path, application_ids)
+            else _from_csv(path, _OUR_TABLES, {name_key("application_id")}, application_ids)
         ):
             yield str(path)
+    with workspace.ledger.read() as view:
+        yield from from_set_aside(workspace, view, "application_id", application_ids)
     for page in filter(Path.is_file, (workspace.report(audit_page(name)) for name in application_ids)):
         page.unlink()
         yield str(page)
@@ -52,26 +58,33 @@ def _from_parquet(path: Path, application_ids: set[str]) -> bool:
     return True
 
 
-def _from_csv(path: Path, application_ids: set[str]) -> bool:
-    """In rows that were set aside, the id may be in any column."""
-    if not path.is_file():
+def from_set_aside(workspace: Workspace, view: View, field: str, ids: Collection[str]) -> Iterator[str]:
+    """Rows that were set aside keep their source's headings, which the logged maps explain."""
+    maps = (json.loads(row["mapping"])["columns"] for row in log.with_positions(view, tables.imports, "mapping"))
+    headings = {name_key(field), *(name_key(columns[field]) for columns in maps if columns.get(field))}
+    for path in sorted(workspace.folder.rglob("*")) if ids else ():
+        if _from_csv(path, _SET_ASIDE, headings, ids, str.lower if field == "applicant_id" else str):
+            yield str(path)
+
+
+def _from_csv(
+    path: Path, start: re.Pattern[bytes], headings: set[str], ids: Collection[str], fold: Callable[[str], str] = str
+) -> bool:
+    """Only for a file that starts as ours do. The rows that stay are copied as they are."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
         return False
     with path.open("rb") as file:
-        head = file.read(100_000)
-    if not (_OUR_TABLES.match(head) or _SET_ASIDE.match(head)):
-        return False
-    names, where, dropped = (
-        {*application_ids, *map(inert, application_ids)},
-        slice(3, None) if _SET_ASIDE.match(head) else slice(1),
-        False,
-    )
+        if not start.match(file.read(100_000)):
+            return False
+    names, dropped, lines = {fold(name) for name in (*ids, *map(inert, ids))}, False, list[str]()
     with (
         path.open(newline="", encoding="utf-8") as file,
         (draft := _draft_of(path)).open("w", newline="", encoding="utf-8") as kept,
     ):
-        lines = list[str]()
-        for row in csv.reader(lines.append(line) or line for line in file):  # type: ignore[func-returns-value]
-            if is_theirs := not names.isdisjoint(cell.strip() for cell in row[where]):
+        rows = csv.reader(lines.append(line) or line for line in file)  # type: ignore[func-returns-value]
+        is_id = [name_key(heading) in headings for heading in next(rows)]
+        for row in chain([[]], rows):
+            if is_theirs := not names.isdisjoint(fold(cell.strip()) for cell in compress(row, is_id)):
                 dropped = True
             kept.writelines(() if is_theirs else lines)
             lines.clear()

@@ -118,3 +118,32 @@ def test_an_export_has_protected_data_only_when_asked(bank):
         pd.read_parquet(Path(found.folder, "personal.parquet")).filter(like="purpose").squeeze().tolist()
         == TAPE["purpose"].tolist()
     )
+
+
+def test_only_the_persons_own_set_aside_rows_go(bank):
+    rows = [("A0", "", "x"), ("new", PERSON.upper(), "x"), ("theirs", "P7", "A0"), ("only", "Q", "x"), ("ok", "R", "3")]
+    table, aside = pd.DataFrame(rows, columns=["Loan", "Customer", "dti"]), bank.folder / "aside.csv"
+    bank.import_data(table, {"columns": {"application_id": "Loan", "applicant_id": "Customer"}}, set_aside=aside)
+    bank.erase(PERSON, by="operator")
+    assert pd.read_csv(aside)["Loan"].tolist() == ["theirs", "only"]
+    assert (bank.erase("Q", by="operator").scrubbed, len(pd.read_csv(aside))) == ((str(aside),), 1)
+
+
+@pytest.mark.parametrize("asked_first", [False, True])
+def test_an_application_that_was_corrected_to_someone_else_is_not_erased(bank, asked_first):
+    if asked_first:
+        bank.hold(PERSON, "A complaint", by="counsel")
+        bank.erase(PERSON, by="operator")
+        bank.release(PERSON, by="counsel")
+    bank.import_data(TAPE[:1].assign(applicant_id="the owner"))
+    bank.nightly()
+    assert "corrected to another" in bank.erase(PERSON, by="operator").message
+    assert held(bank)[APPLICATION.name]["A0"]["purpose"] == PURPOSE
+    assert bank.erase("the owner", by="operator").erased == ("A0",)
+
+
+def test_another_ledgers_backup_is_refused(bank, tmp_path):
+    with Bank.at(tmp_path / "other") as other:
+        other.ask("1")
+        with pytest.raises(Refused, match="another ledger"):
+            bank.restore(other.backup().file, replace=True)
