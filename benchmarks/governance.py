@@ -51,7 +51,7 @@ def main():
     parts = {each.__name__: each for each in (replays, pack)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
-    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 1_000_000])
     parser.add_argument("--seed", type=int, default=8_000)
     options = parser.parse_args()
     for name in options.only:

@@ -3,6 +3,7 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 
@@ -109,3 +110,28 @@ def test_an_old_seal_exposes_a_cut_tail(tmp_path):
         assert (bank.verify().ok, bank.verify(earlier).ok, bank.verify(later[:16]).ok) == (True, True, False)
         with pytest.raises(Refused, match="hexadecimal"):
             bank.verify("%")
+
+
+def test_an_erasure_reaches_the_score_training_and_fairness_files(bank):
+    tape, files = worlds.tape(WORLD, matured=False), [bank.folder / f"{name}.csv" for name in ("train", "pds", "rows")]
+    bank.model.export(files[0])
+    name = pd.read_csv(files[0]).query("bad == 1")["application_id"].iloc[0]
+    bank.model.score(tape[tape["application_id"] == name], files[1])
+    bank.fairness(days=2_000, rows=files[2], by="counsel")
+    bank.import_data(pd.DataFrame([{"application_id": name, "applicant_id": "someone"}]))
+    bank.post([{"application_id": name, "as_of": "2027-01-20", "status": "charged_off"}])
+    before = [pd.read_csv(each)["application_id"].tolist() for each in files]
+    bank.wait(800)
+    assert sorted(bank.erase("someone", by="operator").scrubbed) == sorted(map(str, files))
+    after = [pd.read_csv(each)["application_id"].tolist() for each in files]
+    assert after == [[each for each in names if each != name] for names in before]
+
+
+def test_the_first_of_two_reordered_batches_is_named(tmp_path):
+    with Bank.at(tmp_path) as bank:
+        for name in "abcd":
+            bank.ask(name)
+        last = bank.position()
+        moves = ((last - 2, 0), (last - 1, last - 2), (0, last - 1))
+        tamper(bank, *(f"UPDATE seals SET position = {new} WHERE position = {old}" for old, new in moves))
+        assert f"osition {last - 2}" in bank.verify().problems[0]
