@@ -68,14 +68,15 @@ def computed(book: Book, quarter: Quarter, version: str, drills: Drilled | None,
     )
     earlier, loads, erasures = _earlier(book, quarter), figures.loads(book), Erasures.of(view)
     fair_lending = annex.review.status if annex else None
-    status = gravest([night.status, fair_lending or "insufficient"])
+    reorders = night.servicing is not None and night.servicing.verdict == "ranking_change"
+    status = gravest([night.status, fair_lending or "insufficient", "fail" if reorders else "pass"])
     pack = Pack(
         quarter=quarter,
         date=night.date,
         position=view.position,
         head=view.hash,
         status=status,
-        verdict=_verdict(status, night, fair_lending),
+        verdict=_verdict(status, night, fair_lending) + " Collections change how the score ranks." * reorders,
         decisions_needed=tuple(_decisions_needed(night, standing, quarter, fair_lending)),
         headline=Headline.of(book, quarter),
         headline_before=Headline.of(book, quarter.before),

@@ -10,8 +10,10 @@ from typer.testing import CliRunner
 
 from lender_ops import Refused
 from lender_ops.cli.main import app
+from lender_ops.shadow.arrears import BY_SEGMENT
 from tests.decisions.helpers import WITH_SEX, Bank
 from tests.helpers import applications, monthly_performance, tamper
+from tests.servicing import worlds
 
 TABLE = applications(1, first="2025-01-01", last="2026-12-31", a_day=10)
 TABLE = TABLE.assign(
@@ -125,3 +127,14 @@ def test_an_empty_ledger_gives_a_pack_and_a_running_quarter_a_draft(lender):
     for quarter, words in (("2027Q2", "not had a full day"), ("2026Q5", "2026Q4")):
         with pytest.raises(Refused, match=words):
             lender.report.quarterly(quarter)
+
+
+def test_the_servicing_test_and_its_grid_are_in_the_pack(new_lender):
+    world = worlds.world(3)
+    lender = new_lender(worlds.settings(world))
+    lender.import_data(world.tape(BY_SEGMENT))
+    lender.servicing()
+    lender.shadow.servicing(scenario="consumer", loans=5_000, seeds=2, workers=1)
+    issued = lender.report.quarterly("2026Q4")
+    assert (issued.status, "found a ranking change" in issued.decisions_needed[0]) == ("fail", True)
+    assert ("Trained under" in Path(issued.report).read_text(), lender.report.verify().ok) == (True, True)
