@@ -86,7 +86,7 @@ def first_reasons(seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=300)
     parser.add_argument("--workers", type=int, default=-1)
     options = parser.parse_args()
     seeds, run = range(options.seed, options.seed + 10), Parallel(options.workers)

@@ -15,8 +15,9 @@ def shares(events, trials):
 @pytest.mark.parametrize(("events", "trials"), [(40, 70), (300, 500), (14, 30)])
 def test_intervals_are_close_to_the_score_intervals_of_statsmodels(events, trials):
     found = contrast(shares([700, events], [1_000, trials]), 0, of_shares=True)
-    for ours, kind in ((found.ratio, "ratio"), (found.difference, "diff")):
-        theirs = confint_proportions_2indep(events, trials, 700, 1_000, compare=kind, method="score")
+    # For a small group's difference, statsmodels' own score solver leaves its domain. Newcombe's is a closed form.
+    for ours, kind, method in ((found.ratio, "ratio", "score"), (found.difference, "diff", "newcomb")):
+        theirs = confint_proportions_2indep(events, trials, 700, 1_000, compare=kind, method=method)
         assert ours[1:, 1] == pytest.approx(theirs, abs=0.015)
 
 
