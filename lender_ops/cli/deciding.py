@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.shell import BAD_INPUT, Date, Encoding, Json, MapFile, Sheet, opened
+from lender_ops.cli.shell import BAD_INPUT, Date, Encoding, Json, JsonLines, MapFile, Sheet, opened
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ def decide(
     map_file: MapFile = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    as_json: Annotated[bool, Option("--json", help="Answers are JSON Lines with or without it.")] = False,
+    as_json: JsonLines = False,
 ) -> None:
     """Decide a batch, and print one answer a line. Safe to run again."""
     from pydantic_core import to_json

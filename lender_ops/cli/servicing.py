@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.shell import Date, Encoding, Json, MapFile, Position, Sheet, opened
+from lender_ops.cli.shell import Date, Encoding, Json, JsonLines, MapFile, Position, Sheet, opened
 
 app = typer.Typer()
 
@@ -33,7 +33,7 @@ def assign(
     map_file: MapFile = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    as_json: Annotated[bool, Option("--json", help="Answers are JSON Lines with or without it.")] = False,
+    as_json: JsonLines = False,
 ) -> None:
     """Assign accounts that have fallen behind to a split's policies. Safe to run again."""
     from pydantic_core import to_json

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FAILED_CHECK, BAD_INPUT, OTHER = 1, 2, 3
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
+JsonLines = Annotated[bool, Option("--json", help="Answers are JSON Lines with or without it.")]
 Date = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The business date. Default: the last full day.")]
 Position = Annotated[int | None, Option(help="Recompute from what the ledger held at this position.")]
 MapFile = Annotated[Path | None, Option("--map", help="A TOML map from the file's names to ours.")]
