@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from lender_ops.documents import Document, name_key
 from lender_ops.errors import Refused
+from lender_ops.service_settings import Alerting, Console, Schedule, Source
 
 MAX_FEATURES = 1_000
 MOST_MONEY = 1e12
@@ -249,6 +250,10 @@ class Settings(Document):
     servicing: Servicing = Servicing()
     retention: Retention = Retention()
     report: Report = Report()
+    schedule: Schedule = Schedule()
+    sources: dict[Annotated[str, Field(pattern=r"^[\w-]{1,60}$")], Source] = Field(default_factory=dict, max_length=50)
+    alerts: Alerting = Alerting()
+    console: Console = Console()
     catalog: dict[str, Entry] = Field(default_factory=dict)
     histories: dict[str, Annotated[tuple[Label, ...], Field(min_length=3)]] | None = None
     """Each lists numeric features that are one quantity's periods, oldest first. By default, training finds them."""
@@ -273,9 +278,13 @@ class Settings(Document):
                 raise ValueError(f"{name!r} is a category or a period of a history, so it cannot have higher_is.")
         return self
 
+    def without_the_service(self) -> Self:
+        """Addresses and queries are nothing to a pack's readers, or to a simulation."""
+        return self.model_copy(update={"sources": {}, "alerts": Alerting(), "console": Console()})
+
     def with_only(self, features: Features, **changed: Any) -> Self:
         """For a simulation, which knows nothing of real people's attributes."""
-        return self.model_copy(
+        return self.without_the_service().model_copy(
             update={"features": features, "protected": {}, "catalog": {}, "histories": None} | changed
         )
 

@@ -61,18 +61,3 @@ def reconcile(context: typer.Context, date: Date = None, as_json: Json = False) 
     with opened(context, as_json) as (lender, output):
         output.progress("Reading the book")
         output.reconciliation(lender.reconcile(date))
-
-
-@app.command()
-def serve(
-    context: typer.Context,
-    port: Annotated[int, Option(min=0, max=65_535, help="0 takes any free one.")] = 8000,
-    host: Annotated[str, Option(help="Anything but loopback needs TLS in front of it.")] = "127.0.0.1",
-    as_json: Json = False,
-) -> None:
-    """Run the HTTP API until interrupted."""
-    with opened(context, as_json) as (lender, output):
-        from lender_ops.service import api, server
-
-        app = api.create_app(lender.workspace)
-        server.serve(app, host, port, lambda url: output.serving(url, bool(lender.tokens())))

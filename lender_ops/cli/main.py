@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli import deciding, governance, models, plans, servicing, shadow
+from lender_ops.cli import alerts, deciding, governance, models, plans, service, servicing, shadow
 from lender_ops.cli.shell import Date, Encoding, Globals, Json, MapFile, Position, Sheet, opened, running
 from lender_ops.errors import Refused
 
@@ -145,6 +145,8 @@ app.add_typer(models.app)
 app.add_typer(servicing.app)
 app.add_typer(shadow.app)
 app.add_typer(governance.app)
+app.add_typer(alerts.app)
+app.add_typer(service.app)
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 """Prints the results of the commands on the book."""
 
 import shlex
+import shutil
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +11,7 @@ from lender_ops.cli.evidence_output import EvidenceOutput
 from lender_ops.cli.governance_output import GovernanceOutput
 from lender_ops.cli.models_output import ModelsOutput
 from lender_ops.cli.plans_output import PlansOutput
+from lender_ops.cli.service_output import ServiceOutput
 from lender_ops.cli.servicing_output import ServicingOutput
 from lender_ops.cli.shadow_output import ShadowOutput
 from lender_ops.cli.terminal import COLOURS, some
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.starting import Started
 
 
-class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingOutput, GovernanceOutput):
+class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingOutput, GovernanceOutput, ServiceOutput):
     def demo(self, demo: "Demo") -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
@@ -51,12 +54,16 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         pages += [(f"{title}:", path) for title, path in (demo.model_reports | demo.shadow_reports).items()]
         pages += [("The quarterly pack:", demo.pack), ("An audit:", demo.audit)]
         self._say(*(f"{title:28}{path}" for title, path in pages), "", "To try next:")
+        program = "lender-ops" if shutil.which("lender-ops") else str(Path(sysconfig.get_path("scripts"), "lender-ops"))
         for command in (
             ["decide", str(Path(demo.workspace, "exports", "requests.jsonl"))],
             ["evidence", "--cutoff", "650"],
             ["advance", demo.status.expansions[0].plan.name, "--by", "credit officer"],
         ):
-            self._say(f"  {shlex.join(['lender-ops', '-w', demo.workspace, *command])}")
+            self._say(f"  {shlex.join([program, '-w', demo.workspace, *command])}")
+        self._say("", "Sign in to the console with one of these tokens:")
+        self._say(*(f"  {name:22}{token}" for name, token in demo.tokens.items()), "", "To open the console:")
+        self._say(f"  {shlex.join([program, '-w', demo.workspace, 'serve', '--open'])}")
         self.failed = not demo.verified
 
     def started(self, started: "Started", folder: Path, sample: Path | None) -> None:

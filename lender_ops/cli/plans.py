@@ -1,4 +1,4 @@
-"""The commands for plans, alerts and tokens."""
+"""The commands for plans and tokens."""
 
 from pathlib import Path
 from typing import Annotated
@@ -132,26 +132,11 @@ def status(context: typer.Context, as_json: Json = False) -> None:
         output.status(lender.status())
 
 
-@app.command()
-def resolve_alert(
-    context: typer.Context,
-    numbers: Annotated[list[int], Argument(metavar="N...")],
-    note: Annotated[str, Option(metavar="TEXT", help="What was done about it.")],
-    by: By,
-    token: Token = None,
-    as_json: Json = False,
-) -> None:
-    """Close alerts that have been dealt with."""
-    with opened(context, as_json) as (lender, output):
-        lender.resolve_alert(numbers, note, by, token=token)
-        output.done({"resolved": numbers}, f"Resolved: {', '.join(map(str, numbers))}.")
-
-
 @token_app.command()
 def create(
     context: typer.Context,
     name: Name,
-    role: Annotated[str, Option(help="origination, analyst, approver, auditor, fair_lending or admin.")],
+    role: Annotated[str, Option(help="origination, analyst, approver, auditor, fair_lending, admin or monitoring.")],
     as_json: Json = False,
 ) -> None:
     """Make a token. It is shown this once."""

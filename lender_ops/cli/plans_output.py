@@ -1,7 +1,6 @@
 """Prints plans, budgets and decisions."""
 
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lender_ops.cli.expansion_output import ExpansionOutput
@@ -12,6 +11,7 @@ from lender_ops.reporting.phrases import plainly
 from lender_ops.results import Unknown
 
 if TYPE_CHECKING:
+    from lender_ops.decisions.alerts import Alert
     from lender_ops.decisions.audit import Audit
     from lender_ops.decisions.status import PlanStatus
     from lender_ops.monitors.observed import Reconciliation
@@ -122,12 +122,24 @@ class PlansOutput(ExpansionOutput):
         self._say(*(f"{plan.name} was stopped: {plan.stop_reason}" for plan in status.plans if plan.stop_reason))
         for expansion in status.expansions:
             self._progress(expansion)
-        alerts = ([str(a.number), f"{a.opened_at:%Y-%m-%d}", a.plan, a.message] for a in status.alerts)
-        self._table([">Alert", "Opened", "Plan", "Finding"], alerts)
+        self._alerts(status.alerts)
         self._say(*["There are no plans."] * (not status.plans), *["No alert is open."] * (not status.alerts))
         self._say(*(f"Open finding: {each.message}" for each in status.findings))
         self._say(*(each.sentence + f" It is only for {each.plan}." * bool(each.plan) for each in status.waivers))
         self._warn(status.warnings)
+
+    def alerts(self, alerts: Sequence["Alert"]) -> None:
+        self._begin({"alerts": alerts})
+        self._alerts(alerts)
+        self._say(*["No alert is open."] * (not alerts))
+
+    def _alerts(self, alerts: Sequence["Alert"]) -> None:
+        def row(alert: "Alert") -> list[str]:
+            state = alert.state + f" until {alert.until}" * bool(alert.until)
+            about = alert.plan or alert.subject or ""
+            return [str(alert.number), f"{alert.opened_at:%Y-%m-%d}", state, alert.owner, about, alert.message]
+
+        self._table([">Alert", "Opened", "State", "Owner", "About", "Finding"], map(row, alerts))
 
     def _plans(self, plans: tuple["PlanStatus", ...]) -> None:
         def row(plan: "PlanStatus") -> list[str]:
@@ -179,12 +191,6 @@ class PlansOutput(ExpansionOutput):
         self._table(
             ["Latest differences", "Ours", "Yours", "Our rules"], (list(vars(each).values()) for each in latest)
         )
-
-    def serving(self, url: str, has_tokens: bool) -> None:
-        self.done({"url": url}, f"Serving at {url}. The API is described at {url}/openapi.json.")
-        if not has_tokens:
-            self.aside("Nobody has a token yet. Make one with `lender-ops token create NAME --role origination`.")
-        sys.stdout.flush()
 
     def _pairs(self, heading: str, values: Mapping[str, Any]) -> None:
         shown = ([name, plainly(value)] for name, value in values.items() if value not in (None, (), [], {}))

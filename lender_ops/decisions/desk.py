@@ -18,6 +18,7 @@ from lender_ops.decisions.posting import Posted, post, refuse_strays
 from lender_ops.decisions.requests import Request
 from lender_ops.decisions.scored import Scorer
 from lender_ops.decisions.standing import Standing
+from lender_ops.decisions.tokens import Credential
 from lender_ops.errors import Busy, Refused
 from lender_ops.ledger import log, models, tables
 from lender_ops.ledger.database import Ledger
@@ -88,7 +89,7 @@ class Desk:
             self._scorers[name] = self._load(models.stored(view(), name))
         return self._scorers[name]
 
-    def decide(self, asked: Sequence[tuple[Request, str | None]]) -> list[bytes | Refused]:
+    def decide(self, asked: Sequence[tuple[Request, Credential]]) -> list[bytes | Refused]:
         """Each request comes with its caller's token, or with None from someone who has the workspace itself."""
         answers: list[bytes | Refused] = []
         requests = [request for request, _ in asked]
@@ -99,17 +100,17 @@ class Desk:
             deciding = Deciding(turn, standing, self._inputs, entries, earlier, requests, scorer)
             for request, token in asked:
                 try:
-                    answers.append(deciding.answer(request, token and tokens.holder(standing.tokens, token, "decide")))
+                    answers.append(deciding.answer(request, _caller(standing, token, "decide")))
                 except Refused as refusal:
                     answers.append(refusal)
         return answers
 
-    def post(self, given: Any, token: str | None) -> Posted:
+    def post(self, given: Any, token: Credential) -> Posted:
         """All of the facts or none. Posting one again changes no budget."""
         pa.array([""])  # Arrow's first array takes half a second, which must not be spent holding the lock
         with self.turn("post") as (turn, standing):
             try:
-                caller = token and tokens.holder(standing.tokens, token, "post facts")
+                caller = _caller(standing, token, "post facts")
                 facts = self._inputs.facts(given)
                 refuse_strays(turn, standing, facts)
             except Refused as error:
@@ -118,12 +119,12 @@ class Desk:
                 return post(turn, standing, facts, caller)
         raise refusal
 
-    def assign(self, accounts: Sequence[Behind], token: str | None) -> list[Assignment]:
+    def assign(self, accounts: Sequence[Behind], token: Credential) -> list[Assignment]:
         """All of them or none. An account that comes again gets its first answer."""
         pa.array([""])
         with self.turn("assign") as (turn, standing):
             try:
-                caller = token and tokens.holder(standing.tokens, token, "assign accounts")
+                caller = _caller(standing, token, "assign accounts")
                 assigning = Assigning(turn, standing, self.keys, accounts)
             except Refused as error:
                 refusal = error
@@ -134,3 +135,7 @@ class Desk:
     def close(self) -> None:
         with self._one_thread:
             self._pen.close()
+
+
+def _caller(standing: Standing, token: Credential, action: str) -> str | None:
+    return tokens.holder(standing.tokens, token, action) if token else None

@@ -7,7 +7,7 @@ from lender_ops.decisions.plans import Clearance, Plan
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.decisions.waivers import Waiver, name_of
-from lender_ops.errors import Conflict
+from lender_ops.errors import Blocked
 from lender_ops.moments import date_at
 from lender_ops.results import Check, Status
 
@@ -54,7 +54,8 @@ def cleared(gate: Gate, standing: Standing, plan: Plan, now: int) -> Clearance:
             f"Someone other than {plan.proposed_by} can set a finding aside with: lender-ops waive CHECK --plan "
             f'"{plan.name}" --until DATE --reason TEXT --by NAME'
         )
-        raise Conflict("\n".join([f"The fairness gate blocks {plan.name}.", *blocked, advice]))
+        message = "\n".join([f"The fairness gate blocks {plan.name}.", *blocked, advice])
+        raise Blocked(message, [check.message for check in gate.checks])
     found = tuple(check.message for check in gate.checks if check.status != "pass")
     own = tuple(name_of(check) for check in gate.checks if check.status in BLOCKING)
     if waived := (*own, *(name for name in gate.inherited if name not in own)):

@@ -20,7 +20,8 @@ from lender_ops.moments import date_at, date_of
 from lender_ops.settings import Score, Settings
 
 FIRST_VERSION = "1"
-_subject = itemgetter("kind", "plan", "application_id")
+_subject = itemgetter("kind", "plan", "application_id", "subject")
+_USUAL_OWNERS = {"plan": "approver", "job": "admin", "fairness": "fair_lending"}
 
 
 @dataclass(frozen=True)
@@ -101,11 +102,7 @@ class Standing:
         elif table is tables.plan_events:
             self._apply_to_plan(event)
         elif table is tables.alerts:
-            if event["event"] == "opened":
-                self.alerts[event["number"]] = event
-                self._alerted.add(_subject(event))
-            elif resolved := self.alerts.pop(event["alert"], None):
-                self._alerted.discard(_subject(resolved))
+            self._apply_to_alert(event)
         elif table is tables.waivers:
             about = event["finding"], event["plan"]
             self.waivers = [each for each in self.waivers if (each.check, each.plan, each.by) != (*about, event["by"])]
@@ -114,6 +111,19 @@ class Standing:
             self.tokens = self.tokens | {event["digest"]: Token(event["name"], event["role"])}
         else:
             self.tokens = {digest: token for digest, token in self.tokens.items() if token.name != event["name"]}
+
+    def _apply_to_alert(self, event: Row) -> None:
+        if event["event"] == "opened":
+            self.alerts[event["number"]] = dict(event)
+            self._alerted.add(_subject(event))
+        elif held := self.alerts.get(event["alert"]):
+            if event["event"] == "assigned":
+                held["owner"] = event["owner"]
+                return
+            state = "open" if event["event"] == "reopened" else event["event"]
+            held.update(state=state, by=event.get("by"), note=event["message"], until=event.get("until"))
+            if state == "resolved":
+                self._alerted.discard(_subject(self.alerts.pop(event["alert"])))
 
     def _apply_to_plan(self, event: Row) -> None:
         plan = self.plans.get(event.get("plan") or "")
@@ -202,11 +212,16 @@ class Standing:
         """The lottery that made this application an offer."""
         return next((each for each in self.lotteries.values() if application_id in each.budget.offers), None)
 
-    def alert(self, kind: str, plan: str, application_id: str | None, message: str, now: int) -> None:
-        """One lasting problem is one alert."""
-        about = {"kind": kind, "plan": plan, "application_id": application_id}
+    def alert(
+        self, kind: str, plan: str | None, application_id: str | None, message: str, now: int, *,
+        subject: str | None = None, topic: str = "plan",
+    ) -> None:  # fmt: skip
+        """One lasting problem is one alert. `topic` picks its owner."""
+        about = {"kind": kind, "plan": plan, "application_id": application_id, "subject": subject}
         if _subject(about) not in self._alerted:
-            self.note(tables.alerts, event="opened", at=now, message=message, **about)
+            owners = self.settings.alerts.owners
+            owner = owners.get(topic) or owners.get("default") or _USUAL_OWNERS.get(topic, "analyst")
+            self.note(tables.alerts, event="opened", at=now, message=message, owner=owner, **about)
 
     def stop(self, plan: Plan, by: str | None, reason: str | None, now: int) -> None:
         if plan.stopped_at is None:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Any, Literal
 
+from lender_ops.decisions.alerts import Alert
 from lender_ops.decisions.gate import waiver_for
 from lender_ops.decisions.plans import Clearance, Plan
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.waivers import Waiver
 from lender_ops.documents import name_key
-from lender_ops.moments import date_at, moment
+from lender_ops.moments import date_at
 
 
 @dataclass(frozen=True)
@@ -66,16 +67,6 @@ class PlanStatus:
 
 
 @dataclass(frozen=True)
-class Alert:
-    number: int
-    opened_at: datetime
-    kind: str
-    plan: str
-    application_id: str | None
-    message: str
-
-
-@dataclass(frozen=True)
 class Finding:
     """It is open for as long as its plan is in force."""
 
@@ -92,6 +83,10 @@ class Status:
     warnings: tuple[str, ...]
     findings: tuple[Finding, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+
+    @property
+    def is_expanding(self) -> bool:
+        return any(plan.step and plan.state in ("active", "paused") for plan in self.plans)
 
     def __getitem__(self, name: str) -> PlanStatus:
         return {plan.name: plan for plan in self.plans}[name]
@@ -116,10 +111,7 @@ def status_of(standing: Standing, now: int) -> Status:
                 for each in policy.ceilings
             ),
         )
-    alerts = (
-        Alert(number, moment(a["at"]), a["kind"], a["plan"], a["application_id"], a["message"])
-        for number, a in standing.alerts.items()
-    )
+    alerts = map(Alert.of, standing.alerts.values())
     plans = tuple(plan_status(standing, plan, now) for plan in standing.plans.values())
     findings, waivers = tuple(_findings(standing, plans, now)), tuple(standing.waivers_in_force(now))
     return Status(shown, plans, tuple(alerts), _warnings(standing, now), findings, waivers)

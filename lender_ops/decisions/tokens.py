@@ -4,12 +4,16 @@ import hashlib
 import secrets
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import get_args
 
 from lender_ops.decisions.standing import Standing, Token
 from lender_ops.errors import Forbidden, Refused, Unauthorised
 from lender_ops.ledger import tables
+from lender_ops.service_settings import Role
 
-ROLES = ("origination", "analyst", "approver", "auditor", "fair_lending", "admin")
+ROLES: tuple[str, ...] = get_args(Role)
+_STAFF = ("analyst", "approver", "auditor", "fair_lending", "admin")
 _MAY = {
     "decide": ("origination", "admin"),
     "post facts": ("origination", "admin"),
@@ -25,8 +29,33 @@ _MAY = {
     "hold": ("approver", "admin"),
     "rotate the key": ("admin",),
     "see protected data": ("fair_lending",),
-    "see the status": ("analyst", "approver", "auditor", "fair_lending", "admin"),
+    "see the status": _STAFF,
+    "look up a decision": _STAFF,
+    "take up an alert": ("analyst", "approver", "fair_lending", "admin"),
+    "retry a job": ("admin",),
+    "manage tokens": ("admin",),
+    "read the metrics": (*_STAFF, "monitoring"),
+    "read the API's description": ROLES,
 }
+
+
+@dataclass(frozen=True)
+class SignedIn:
+    """Someone whom the service has identified. `token` is a hash, and None for one whom a proxy vouches for."""
+
+    name: str
+    role: str
+    token: str | None
+
+    def may(self, action: str) -> bool:
+        return self.role in _MAY[action]
+
+    def must(self, action: str) -> None:
+        if not self.may(action):
+            raise Forbidden(f"The role {self.role} may not {action}. That needs: {', '.join(_MAY[action])}.")
+
+
+Credential = str | SignedIn | None
 
 
 def digest(token: str) -> str:
@@ -60,22 +89,26 @@ def revoke(standing: Standing, name: str, now: int) -> int:
     return len(held)
 
 
-def holder(tokens: Mapping[str, Token], token: str, action: str) -> str:
-    found = tokens.get(digest(token))
-    if found is None:
+def signed_in(tokens: Mapping[str, Token], hashed: str) -> SignedIn:
+    if (found := tokens.get(hashed)) is None:
         raise Unauthorised("The token is not known, or has been revoked. `lender-ops token create` makes one.")
-    if found.role not in _MAY[action]:
-        raise Forbidden(f"A token with the role {found.role} may not {action}. That needs: {', '.join(_MAY[action])}.")
-    return found.name
+    return SignedIn(found.name, found.role, hashed)
 
 
-def actor(standing: Standing, by: str | None, token: str | None, action: str) -> str:
+def holder(tokens: Mapping[str, Token], token: str | SignedIn, action: str) -> str:
+    hashed = digest(token.strip()) if isinstance(token, str) else token.token
+    who = token if isinstance(token, SignedIn) and not hashed else signed_in(tokens, hashed or "")
+    who.must(action)
+    return who.name
+
+
+def actor(standing: Standing, by: str | None, token: Credential, action: str) -> str:
     """A rehearsal takes a name on trust. Anywhere else, the token must be that person's."""
     if not token:
         if by is not None and standing.settings.rehearsal and person(by):
             return by.strip()
         raise Unauthorised(f"To {action}, give your token in LENDER_OPS_TOKEN or with --token.")
-    name = holder(standing.tokens, token.strip(), action)
+    name = holder(standing.tokens, token, action)
     if by is not None and person(by) != person(name):
         raise Forbidden(f"This token is not {by}'s.")
     return name

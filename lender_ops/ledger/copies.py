@@ -25,7 +25,7 @@ def copy_into(source: View, target: sa.Connection) -> None:
         target.execute(table.delete())
     for table in tables.metadata.sorted_tables:
         everything: sa.Select[Any] = table.select()
-        for rows in bulk.stream(source.connection, everything):
+        for rows in () if table is tables.sessions else bulk.stream(source.connection, everything):
             bulk.insert(target, table, rows)
     if target.dialect.name == "postgresql":
         target.exec_driver_sql("SELECT setval('batches_id_seq', coalesce(max(id), 1)) FROM batches")
@@ -54,7 +54,7 @@ def to_parquet(view: View, folder: Path, *, with_protected: bool) -> dict[str, i
     """Each table as it is stored, and the personal values unpacked into columns. Returns the rows of each file."""
     written = {}
     for table in tables.metadata.sorted_tables:
-        if table not in (tables.personal, tables.protected):
+        if table not in (tables.personal, tables.protected, tables.jobs, tables.pulled_files, tables.sessions):
             everything: sa.Select[Any] = table.select()
             written[table.name] = _write(bulk.stream(view.connection, everything), folder / f"{table.name}.parquet")
     for kind in (APPLICATION, ATTRIBUTES)[: 1 + with_protected]:

@@ -1,7 +1,7 @@
 """Opens the ledger, and hands out read snapshots and write transactions."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -18,7 +18,8 @@ from lender_ops.ledger.pen import Pen, busy
 from lender_ops.ledger.view import View
 
 WAIT_FOR_WRITER_SECONDS = 600
-_CHECKPOINT_SECONDS = 0.2
+_CHECKPOINT_SECONDS, _MOST_CONNECTIONS = 0.2, 50
+_GIVING_UP = {"connect_timeout": "2", "keepalives_idle": "5", "keepalives_interval": "1", "keepalives_count": "3"}
 SQLITE_SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -32,6 +33,7 @@ SQLITE_SETTINGS = (
 class Ledger:
     def __init__(self, engine: sa.Engine, migrations: Path | None = None) -> None:
         self._engine = engine
+        self._unavailable = (engine.dialect.loaded_dbapi.OperationalError, sa.exc.OperationalError)
         try:
             upgrade.bring_up_to_date(engine, migrations or bundled("migrations"))
         except BaseException:
@@ -61,7 +63,9 @@ class Ledger:
         if scheme.split("+")[0] not in ("postgres", "postgresql"):
             raise Refused("The ledger's URL must start with postgresql://. Leave it unset for SQLite.")
         try:
-            engine = sa.create_engine(f"postgresql+psycopg://{rest}", pool_pre_ping=True, hide_parameters=True)
+            url = sa.make_url(f"postgresql+psycopg://{rest}")
+            url = url.update_query_dict({name: value for name, value in _GIVING_UP.items() if name not in url.query})
+            engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, max_overflow=_MOST_CONNECTIONS)
         except ImportError as error:
             raise Refused("PostgreSQL needs its driver. Install the `postgres` extra.") from error
         return cls(engine, migrations)
@@ -69,11 +73,7 @@ class Ledger:
     @contextmanager
     def read(self, position: int | None = None) -> Iterator[View]:
         """A snapshot that later writes do not change, pinned at `position` if one is given."""
-        try:
-            connection = self._engine.connect()
-        except sa.exc.OperationalError as error:
-            raise busy(error) from error
-        with connection:
+        with self._connected() as connection:
             if connection.dialect.name == "postgresql":
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield View(connection, position)
@@ -81,7 +81,7 @@ class Ledger:
     @contextmanager
     def write(self, kind: str, now: datetime) -> Iterator[Batch]:
         """One batch, written whole or not at all. Writers wait their turn, so what they read stays true."""
-        with self._engine.connect() as connection:
+        with self._connected() as connection:
             take_turn(connection)
             batch = Batch(connection, kind, now)
             yield batch
@@ -89,12 +89,47 @@ class Ledger:
                 batch.seal()
                 connection.commit()
 
+    @contextmanager
+    def unsealed(self, wait_seconds: float = WAIT_FOR_WRITER_SECONDS) -> Iterator[sa.Connection]:
+        """A transaction on the service's working state. On PostgreSQL it never waits for an import."""
+        with self._connected() as connection:
+            if connection.dialect.name == "sqlite":
+                driver: Any = connection.connection.driver_connection
+                driver.execute(f"PRAGMA busy_timeout = {round(1_000 * wait_seconds)}")
+                try:
+                    take_turn(connection)
+                finally:
+                    driver.execute(f"PRAGMA busy_timeout = {1_000 * WAIT_FOR_WRITER_SECONDS}")
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connected(self) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except self._unavailable as error:
+            raise busy(error) from error
+
     def replace_with(self, source: View) -> None:
         """All of it or none."""
         with self._engine.connect() as connection:
             take_turn(connection)
             copies.copy_into(source, connection)
             connection.commit()
+
+    def hand_over(self, copy: Callable[[View], None]) -> None:
+        """Calls `copy` with every writer shut out, and then empties this SQLite file for good."""
+        with self._connected() as connection:
+            take_turn(connection)
+            copy(View(connection))
+            upgrade.mark_as_moved(connection)
+            connection.commit()
+        self.compact()
+
+    @property
+    def is_on_a_server(self) -> bool:
+        return self._engine.dialect.name == "postgresql"
 
     def compact(self) -> None:
         """Lets go of deleted personal values. On PostgreSQL they stay in its write-ahead log and your own backups."""

@@ -49,6 +49,10 @@ def events_after(view: View, table: sa.Table, number: int, before: int | None = 
     return [dict(row) for row in found.mappings()]
 
 
+def last_number(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.execute(sa.select(sa.func.max(table.c.number))).scalar() or 0
+
+
 def stated_in(view: View, batch: int, application_ids: list[str]) -> set[str]:
     """Those of the applications of which this batch states a decision, a booking or performance."""
     found: set[str] = set()

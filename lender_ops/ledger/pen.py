@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from lender_ops.errors import Busy
+from lender_ops.errors import Busy, Unreachable
 from lender_ops.ledger import packing, seals, tables
 from lender_ops.ledger.drivers import PostgresDriver, Query, Row, SqliteDriver
 from lender_ops.ledger.kinds import Kind
@@ -20,7 +20,10 @@ Driver = SqliteDriver | PostgresDriver
 
 
 def busy(error: BaseException) -> Busy:
-    cause = str(getattr(error, "orig", error)).partition("\n")[0]
+    own = getattr(error, "orig", error)
+    cause = str(own).partition("\n")[0]
+    if getattr(own, "sqlstate", "") is None:  # PostgreSQL never answered. The driver's words would name its address
+        return Unreachable("The ledger's database is out of reach. Try again.")
     return Busy(f"The ledger is busy or out of reach ({cause}). Try again.")
 
 

@@ -89,6 +89,26 @@ def runs_at(view: View, kind: str, business_day: int, position: int | None = Non
     return list(view.connection.execute(query if position is None else query.filter_by(position=position)).scalars())
 
 
+def run_since(view: View, kind: str, business_day: int, position: int) -> str | None:
+    query = view.select(tables.runs, "result").filter_by(kind=kind, business_day=business_day)
+    return view.connection.execute(query.where(tables.runs.c.position >= position).order_by("id").limit(1)).scalar()
+
+
+def latest_days(view: View, kind: str, most: int) -> dict[int, int]:
+    """The id of the last run for each of the latest business days, oldest first."""
+    runs = tables.runs.c
+    query = sa.select(runs.business_day, sa.func.max(runs.id)).where(runs.kind == kind).group_by(runs.business_day)
+    return dict(reversed(view.connection.execute(query.order_by(runs.business_day.desc()).limit(most)).tuples().all()))
+
+
+def run_with(view: View, identity: int) -> str:
+    return str(view.connection.execute(view.select(tables.runs, "result").filter_by(id=identity)).scalar_one())
+
+
 def first_seal(view: View) -> str | None:
     """It tells one ledger and its backups from any other."""
     return view.connection.execute(sa.select(tables.seals.c.hash).filter_by(position=1)).scalar()
+
+
+def has_seal(view: View, seal: str) -> bool:
+    return view.connection.execute(sa.select(tables.seals.c.position).filter_by(hash=seal)).first() is not None

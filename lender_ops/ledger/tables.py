@@ -196,10 +196,43 @@ budget_entries = _journal(
     held_until=WHOLE,
     band=WHOLE,
 )
-alerts = _journal("alerts", event=TEXT, alert=WHOLE, kind=TEXT, plan=TEXT, application_id=TEXT, by=TEXT, message=TEXT)
+alerts = _journal(
+    "alerts",
+    event=TEXT,
+    alert=WHOLE,
+    kind=TEXT,
+    plan=TEXT,
+    application_id=TEXT,
+    by=TEXT,
+    message=TEXT,
+    subject=TEXT,
+    owner=TEXT,
+    until=WHOLE,
+)
 tokens = _journal("tokens", event=TEXT, name=TEXT, role=TEXT, digest=TEXT)
 waivers = _journal("waivers", until=WHOLE, finding=TEXT, plan=TEXT, by=TEXT, reason=TEXT)
 JOURNALS = (plan_events, budget_entries, alerts, tokens, waivers)
+
+# The service's working state. It changes in place, and no result rests on it.
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    sa.Column("name", TEXT, primary_key=True),
+    sa.Column("key", WHOLE, primary_key=True),
+    *(sa.Column(name, WHOLE) for name in ("position", "started_at", "finished_at", "failures", "interruptions")),
+    *(sa.Column(name, WHOLE) for name in ("retry_at", "held_until")),
+    *(sa.Column(name, TEXT) for name in ("holder", "note")),
+)
+pulled_files = sa.Table(
+    "pulled_files", metadata, sa.Column("source", TEXT, primary_key=True), sa.Column("mark", TEXT, primary_key=True)
+)
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("digest", TEXT, primary_key=True),
+    *(sa.Column(name, TEXT) for name in ("name", "token")),
+    *(sa.Column(name, WHOLE) for name in ("started_at", "seen_at")),
+)
 
 
 def in_batch(table: sa.Table, batch: int, up_to: int | None = None) -> sa.ColumnElement[bool]:

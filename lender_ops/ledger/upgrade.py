@@ -8,9 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from lender_ops.errors import Refused
+from lender_ops.ledger import tables
 from lender_ops.ledger.locks import take_turn
 
-VERSION_TABLE = "alembic_version"
+VERSION_TABLE, _MOVED = "alembic_version", "moved"
 
 
 def bring_up_to_date(engine: sa.Engine, migrations: Path) -> None:
@@ -34,10 +35,18 @@ def bring_up_to_date(engine: sa.Engine, migrations: Path) -> None:
     engine.dispose()
 
 
+def mark_as_moved(connection: sa.Connection) -> None:
+    """With no tables, a process that still has the file open can spend nothing from it."""
+    tables.metadata.drop_all(connection)
+    connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = '{_MOVED}'")
+
+
 def _revision(connection: sa.Connection, known: list[str]) -> str | None:
     if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
     found: str | None = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if found == _MOVED:
+        raise Refused("This ledger was moved to PostgreSQL. Set LENDER_OPS_DATABASE_URL to that database.")
     if found is not None and found not in known:
         raise Refused(
             f"This ledger has format {found}, and this lender-ops knows formats up to {known[-1]}: a newer "

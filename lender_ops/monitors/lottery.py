@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -55,10 +56,14 @@ def lottery_health(book: Book, status: Status) -> tuple[Health, ...]:
     return tuple(_health(book, lottery, status[lottery.plan.name]) for lottery in begun)
 
 
-def standing_checks(status: Status) -> Iterator[Check]:
-    for alert in status.alerts[-20:]:
-        advice = "When it is dealt with, close it with the resolve-alert command."
-        yield Check("alert", f"{alert.plan}, number {alert.number}", "fail", f"{alert.message} {advice}")
+def standing_checks(status: Status, day: date) -> Iterator[Check]:
+    for alert in [each for each in status.alerts if each.plan][-20:]:
+        name = f"{alert.plan}, number {alert.number}"
+        if alert.until and alert.until >= day:
+            yield Check("alert", name, "watch", f"{alert.message} {alert.by} waived it until {alert.until}.")
+        else:
+            advice = "When it is dealt with, close it with the resolve-alert command."
+            yield Check("alert", name, "fail", f"{alert.message} {advice}")
     for finding in status.findings:
         yield Check("finding", finding.plan, _OF_A_FINDING[finding.kind], finding.message)
     for warning in status.warnings:

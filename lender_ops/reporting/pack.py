@@ -7,7 +7,8 @@ from pydantic import TypeAdapter
 
 from lender_ops.decisions.status import Status as Standing
 from lender_ops.fairness.findings import Review
-from lender_ops.governance.quarter import Change, Headline, Load, Overrides, Quarter, Spending
+from lender_ops.governance.activity import Change, Headline, Load, Overrides, Spending
+from lender_ops.governance.quarter import Quarter
 from lender_ops.reporting.night import Night
 from lender_ops.results import Status
 from lender_ops.scoring.card import Card

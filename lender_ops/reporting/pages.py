@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from lender_ops.bundled import bundled
+from lender_ops.decisions import pacing
 from lender_ops.reporting import phrases, shadow_phrases
+from lender_ops.reporting.marks import marked
 from lender_ops.results import Check, Unknown, by_gravity
 
 if TYPE_CHECKING:
+    from lender_ops.experiments.brief import Brief
     from lender_ops.experiments.progress import Progress
     from lender_ops.experiments.replayed import Replayed
     from lender_ops.fairness.findings import Review
@@ -62,7 +65,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def nightly_report(night: "Night") -> str:
-    return render("nightly.html", **night_values(night))
+    return marked(render("nightly.html", **night_values(night)), night)
 
 
 def night_values(night: "Night") -> dict[str, Any]:
@@ -103,10 +106,14 @@ def model_card(card: "Card", *, rehearsal: bool) -> str:
     return render("model.html", card=card, rehearsal=rehearsal)
 
 
+def plan_brief(brief: "Brief", template: str = "plan.html") -> str:
+    return marked(render(template, brief=brief, fastest=pacing.FASTEST, highest=pacing.HIGHEST_PROBABILITY), brief)
+
+
 def memo(found: "Progress", settings: "Settings") -> str:
     from lender_ops.reporting import charts
 
-    return render("memo.html", found=found, settings=settings, charts=charts)
+    return marked(render("memo.html", found=found, settings=settings, charts=charts), found)
 
 
 def replay_report(found: "Replayed") -> str:

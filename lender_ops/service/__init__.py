@@ -1,1 +1,1 @@
-"""The HTTP API: a thin shell over the same desk that `Lender` uses."""
+"""The HTTP API, the console and the scheduler: thin shells over the same workflows as `Lender`."""

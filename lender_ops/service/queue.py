@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from lender_ops.decisions.desk import A_GROUP, Desk
 from lender_ops.decisions.requests import Request
-from lender_ops.errors import Busy
+from lender_ops.decisions.tokens import Credential
+from lender_ops.errors import Busy, Unreachable
 
 ONE_TRY_SECONDS = 0.03
 PATIENCE_SECONDS = 1.0
@@ -15,7 +16,7 @@ PATIENCE_SECONDS = 1.0
 
 class _Waiting(NamedTuple):
     request: Request
-    token: str
+    token: Credential
     gives_up_at: float
     answered: asyncio.Future[bytes | Exception]
 
@@ -31,7 +32,7 @@ class DecisionQueue:
         self._desk = desk
         self._waiting: deque[_Waiting] = deque()
 
-    async def decide(self, request: Request, token: str) -> bytes:
+    async def decide(self, request: Request, token: Credential) -> bytes:
         """Returns only once the decision is on disk."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
@@ -57,7 +58,7 @@ class DecisionQueue:
         except Busy as error:
             self._waiting.extendleft(reversed(group))
             group = []
-            while self._waiting and self._waiting[0].gives_up_at <= loop.time():
+            while self._waiting and (isinstance(error, Unreachable) or self._waiting[0].gives_up_at <= loop.time()):
                 group.append(self._waiting.popleft())
                 answers.append(Busy(str(error)))
         for each, answer in zip(group, answers, strict=True):

@@ -1,25 +1,40 @@
-"""Runs the API under uvicorn."""
+"""Runs the API and the console under uvicorn."""
 
 import gc
+import logging
+import signal
 import socket
 from collections.abc import Callable
-from typing import Any
+from contextlib import nullcontext
 
 import uvicorn
 
 from lender_ops.errors import Refused
+from lender_ops.service import scheduler
+from lender_ops.service.app import create_app
+from lender_ops.service.logs import log_as_json
+from lender_ops.workflows.workspace import Workspace
+
+_DRAIN_SECONDS = 10
+_log = logging.getLogger("lender_ops.server")
 
 
-def serve(app: Any, host: str, port: int, announce: Callable[[str], None]) -> None:
+def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], None], *, with_jobs: bool) -> None:
     """The port is opened first, so that a taken one is a plain refusal and port 0 can be announced."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    app, family = create_app(workspace), socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2_048)
     except OSError as error:
         raise Refused(f"Port {port} on {host} cannot be opened: {error.strerror}.") from error
-    with listener:
+    log_as_json()
+    quiet = {"access_log": False, "log_config": None, "server_header": False}
+    config = uvicorn.Config(app, proxy_headers=False, timeout_graceful_shutdown=_DRAIN_SECONDS, **quiet)  # type: ignore[arg-type]
+    server = uvicorn.Server(config)
+    for each in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes a signal on, and by default that would end us
+        signal.signal(each, lambda *_: setattr(server, "should_exit", True))
+    with listener, scheduler.beside(workspace) if with_jobs else nullcontext():
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        _log.info("serving", extra={"fields": {"port": listener.getsockname()[1]}})
         gc.freeze()  # or each full collection walks every imported module, in the middle of someone's request
-        uvicorn.Server(
-            uvicorn.Config(app, access_log=False, proxy_headers=False, log_level="warning", server_header=False)
-        ).run([listener])
+        server.run([listener])
+    _log.info("stopped")

@@ -1,4 +1,4 @@
-"""`backup`, `restore` and `export`."""
+"""`backup`, `restore`, `move-to-postgres` and `export`."""
 
 import json
 import shutil
@@ -15,6 +15,7 @@ from lender_ops.ledger import copies, records, tables
 from lender_ops.ledger.database import Ledger
 from lender_ops.ledger.erasures import Erasures
 from lender_ops.ledger.verify import verify
+from lender_ops.ledger.view import View
 from lender_ops.settings import Settings
 from lender_ops.workflows.erasing import LIST_FILE, Erasing
 from lender_ops.workflows.workspace import BACKUPS_FOLDER, SETTINGS_FILE, Workspace
@@ -91,6 +92,29 @@ def restore(workspace: Workspace, file: Path, *, replace: bool) -> Restored:
         workspace.ledger.replace_with(source)
     erased = Erasing(workspace).apply_again(known)
     return Restored(checked.position, checked.head, erased, replaced)
+
+
+def move_to_postgres(workspace: Workspace, url: str) -> Restored:
+    """SQLite is emptied only once the copy verifies. Two live copies could each spend the whole of a cap."""
+    if workspace.ledger.is_on_a_server:
+        raise Refused("The ledger is already on PostgreSQL. To move ledger.db, unset LENDER_OPS_DATABASE_URL.")
+    moved: list[Restored] = []
+
+    def copy(source: View) -> None:
+        with target.read() as view:  # an earlier move that was cut off has left a part of this same chain
+            if view.position > 1 and not records.has_seal(source, view.hash):
+                raise Conflict("That database holds another ledger, or has gone on from this one. Name an empty one.")
+        backup = back_up(workspace)
+        target.replace_with(source)
+        with target.read() as view:
+            checked = verify(view)
+        if not checked.ok or checked.head != source.hash:
+            raise Refused(f"The copy does not verify, so the ledger stays in SQLite. {' '.join(checked.problems[:1])}")
+        moved.append(Restored(checked.position, checked.head, 0, backup.file))
+
+    with closing(Ledger.on_server(url)) as target:
+        workspace.ledger.hand_over(copy)
+    return moved[0]
 
 
 @contextmanager

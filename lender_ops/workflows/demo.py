@@ -36,6 +36,7 @@ _LIVE_DAYS, _NEXT_PLAN_DAYS, _SETTLING_DAYS = 90, 100, 20
 _PRETEND_CUTOFF, _MATURED = 700, timedelta(days=420)
 _ORIGINATIONS, _PERFORMANCE, _LATEST = "originations.csv", "performance.csv", "latest-performance.csv"
 _MISTAKE, _MISTAKE_MAP = "rescores.csv", "rescores.map.toml"
+_STAFF = {"risk analyst": "analyst", "credit officer": "approver", "fair-lending officer": "fair_lending"}
 _OWN_SQLITE = ""  # never the database that the environment names, which may be a real ledger
 
 
@@ -57,6 +58,8 @@ class Demo:
     pack: str
     audit: str
     verified: bool
+    tokens: dict[str, str]
+    """To sign in to the console with, by name."""
 
 
 def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]) -> Demo:
@@ -74,6 +77,7 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
     with Lender.open(folder, now=clock, database_url=_OWN_SQLITE) as lender:
         _import(lender, table[table["applied_at"] < goes_live], folder / "exports" / _ORIGINATIONS)
         _import(lender, exports.performance(world).query("as_of < @goes_live"), folder / "exports" / _PERFORMANCE)
+        tokens = {name: lender.create_token(name, role) for name, role in _STAFF.items()}
         live = go_live(lender, clock, table[table["applied_at"] >= goes_live], world.key.books_after_days, progress)
         clock.now = now
         progress("Importing the servicer's file")
@@ -93,7 +97,7 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         pretence.write_text(render("demo/pretend.toml", starts=date_of(world.day[0]), ends=last_date - _MATURED))
         replay = lender.replay(pretence, cutoff=_PRETEND_CUTOFF)
         progress("Writing the quarterly pack")
-        quarter = Quarter.named(f"{last_date.year}Q{(last_date.month + 2) // 3}")
+        quarter = Quarter.holding(last_date)
         pack = lender.report.quarterly(
             (quarter.before if (last_date - quarter.first).days < _SETTLING_DAYS else quarter).name
         )
@@ -114,6 +118,7 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
             pack=pack.report,
             audit=lender.audit(exports.ids(np.array(live.winners))[0], page=True).report or "",
             verified=lender.verify().ok,
+            tokens=tokens,
         )
 
 

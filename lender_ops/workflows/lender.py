@@ -22,6 +22,7 @@ from lender_ops.ledger import imports
 from lender_ops.ledger.imports import ImportRecord
 from lender_ops.ledger.verify import Verification, verify
 from lender_ops.moments import given_date
+from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.deciding import CheckedBatch, Deciding
 from lender_ops.workflows.plans import FullStatus, Plans
 from lender_ops.workflows.workspace import Now, Workspace, audit_page
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from lender_ops.shadow.dry_run import DryRun
     from lender_ops.workflows.backups import Backup, Exported, Restored
     from lender_ops.workflows.erasing import Erasing, Erasure
+    from lender_ops.workflows.jobs import Jobs
     from lender_ops.workflows.models import Models
     from lender_ops.workflows.packs import Packs
     from lender_ops.workflows.plans import Proposal
@@ -361,7 +363,19 @@ class Lender:
     def resolve_alert(
         self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None
     ) -> None:
-        self._plans.resolve_alerts([number] if isinstance(number, int) else number, note, by, token)
+        self.alerts.act(number, "resolve", by, token, note)
+
+    @property
+    def alerts(self) -> Alerts:
+        """`listed`, `acknowledge`, `assign`, `waive` and `test`."""
+        return Alerts(self._workspace)
+
+    @property
+    def jobs(self) -> "Jobs":
+        """`listed`, `run` and `retry`."""
+        from lender_ops.workflows.jobs import Jobs
+
+        return Jobs(self._workspace)
 
     def status(self) -> FullStatus:
         self._workspace.settings()
@@ -425,6 +439,12 @@ class Lender:
         self._deciding.close()
         self._deciding = Deciding(self._workspace)
         return found
+
+    def move_to_postgres(self, url: str) -> "Restored":
+        """For good. Afterwards, open the workspace with that URL."""
+        from lender_ops.workflows.backups import move_to_postgres
+
+        return move_to_postgres(self._workspace, url)
 
     def export(
         self,

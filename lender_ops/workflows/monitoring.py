@@ -6,7 +6,7 @@ from lender_ops.book.book import Book
 from lender_ops.decisions.status import status_of
 from lender_ops.fairness.findings import SAME_RISK
 from lender_ops.fairness.people import People
-from lender_ops.moments import DAY
+from lender_ops.moments import DAY, date_of
 from lender_ops.monitors import health
 from lender_ops.monitors.calibration import calibration
 from lender_ops.monitors.discrimination import discrimination
@@ -52,7 +52,7 @@ class Monitored:
         self.expansions = tuple(each for each in judged if each.plan.name in recent)
         self.splits = tuple(split_health(book, plan) for plan in book.standing.splits if plan.name in recent)
         self.checks = (
-            *standing_checks(self.standing),
+            *standing_checks(self.standing, date_of(book.day)),
             *(each.check for each in self.expansions if each.check),
             *(check for lottery in self.lotteries for check in lottery.checks),
             *observed_checks(book),

@@ -21,6 +21,7 @@ from lender_ops.scoring.beside import Beside, beside
 from lender_ops.scoring.challenger import Scorer
 from lender_ops.shadow.fit import Tonight, tonight
 from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.erasing import Erasing
 from lender_ops.workflows.expansion import with_memos
 from lender_ops.workflows.gating import waived
@@ -35,31 +36,43 @@ _KIND = "nightly"
 _NO_SEED = 0  # a night draws nothing at random
 
 
-def run_night(workspace: Workspace, asked: date | None, position: int | None) -> Night:
-    """With a position, recomputes what a night would have said there, and stores nothing."""
+def run_night(workspace: Workspace, asked: date | None, position: int | None, *, since: int | None = None) -> Night:
+    """With a position, recomputes what a night would have said there, and stores nothing.
+
+    A job gives `since`, the position at which it began, so that after a crash it keeps what it has already stored.
+    """
     settings = workspace.settings(position)
     day = day_of(workspace.business_date(settings, asked))
     if position is None:
         Erasing(workspace).erase_what_is_due()
     with workspace.ledger.read(position) as view:
         key = records.RunKey(_KIND, day, records.inputs_position(view), _NO_SEED, code_version())
-        stored = records.stored_run(view, key) if position is None else None
+        stored = _stored(view, key, since) if position is None else None
+        is_the_latest = position is None and day >= max(records.latest_days(view, _KIND, 1), default=day)
         fresh = None if stored else compute(Book(view, settings, day, workspace.folder), key.code_version)
     if fresh and position is None:
-        stored = _store(workspace, key, fresh)
+        stored = _store(workspace, key, fresh, since)
     night = STORED.validate_json(stored) if stored else fresh
     assert night
     stop_where_harmful(workspace, night.splits if position is None else ())
     if position is None and night.expansions:
         Plans(workspace).pause_where_due(night.expansions)
         night = replace(night, expansions=with_memos(workspace, night.expansions))
+    if is_the_latest:
+        Alerts(workspace).follow_night(night.checks, night)
     name = f"nightly-{night.date}{'' if position is None else f'-at-{position}'}.html"
     return replace(night, report=str(workspace.publish(name, nightly_report(night))))
 
 
-def _store(workspace: Workspace, key: records.RunKey, night: Night) -> str:
+def _stored(view: View, key: records.RunKey, since: int | None) -> str | None:
+    return records.stored_run(view, key) or (
+        None if since is None else records.run_since(view, key.kind, key.business_day, since)
+    )
+
+
+def _store(workspace: Workspace, key: records.RunKey, night: Night, since: int | None) -> str:
     with workspace.ledger.write(records.RUN_BATCH, workspace.now()) as batch:
-        if raced := records.stored_run(View(batch.connection), key):
+        if raced := _stored(View(batch.connection), key, since):
             return raced
         if isinstance(night.reference, Reference) and night.reference.origin == "chosen":
             records.freeze_reference(

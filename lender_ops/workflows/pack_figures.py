@@ -7,11 +7,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from lender_ops.book.book import Book
+from lender_ops.decisions.alerts import CHECK
 from lender_ops.decisions.status import Status as Standing
 from lender_ops.decisions.status import status_of
 from lender_ops.fairness.findings import MONITOR
-from lender_ops.governance import quarter as figures
-from lender_ops.governance.quarter import Headline, Quarter
+from lender_ops.fairness.withholding import without
+from lender_ops.governance import activity as figures
+from lender_ops.governance.activity import Headline
+from lender_ops.governance.quarter import Quarter
 from lender_ops.ledger import models, records
 from lender_ops.ledger.erasures import Erasures
 from lender_ops.moments import day_of
@@ -62,6 +65,7 @@ def computed(book: Book, quarter: Quarter, version: str, drills: Drilled | None,
         checks=checks,
         changes=(),
         previous_date=None,
+        settings=night.settings.without_the_service(),
         fairness=None,
         expansions=tuple(replace(each, fairness=None) for each in night.expansions),
         servicing=findings.STORED.validate_json(stored) if (stored := runs[findings.RUN]) else None,
@@ -100,7 +104,7 @@ def computed(book: Book, quarter: Quarter, version: str, drills: Drilled | None,
     restricted = sorted(
         {text for each in annex.gates.values() for text in each} if annex else (), key=len, reverse=True
     )
-    return STORED.validate_json(json.dumps(content | {"pack": _without(content["pack"], restricted)}))
+    return STORED.validate_json(json.dumps(content | {"pack": without(content["pack"], restricted, _SEE_THE_ANNEX)}))
 
 
 def _gates(standing: Standing, night: Night) -> dict[str, tuple[str, ...]]:
@@ -113,17 +117,6 @@ def _gates(standing: Standing, night: Night) -> dict[str, tuple[str, ...]]:
         ):
             found[f"{each.plan.name}, its next step"] = messages
     return found
-
-
-def _without(value: Any, texts: list[str]) -> Any:
-    """The gate's findings are quoted by plans and their blockers."""
-    if isinstance(value, dict):
-        return {key: _without(each, texts) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without(each, texts) for each in value]
-    for text in texts if isinstance(value, str) else ():
-        value = value.replace(text, _SEE_THE_ANNEX)
-    return value
 
 
 def _earlier(book: Book, quarter: Quarter) -> dict[str, Any] | None:
@@ -208,8 +201,8 @@ def _decisions_needed(night: Night, standing: Standing, quarter: Quarter, fair_l
         yield f"{words} ({', '.join(subjects[:_MOST_NAMED])}{more}). Order a fix, or accept it."
     if fair_lending == "fail":
         yield "Take up the failing check in the fair-lending annex."
-    if standing.alerts:
-        yield f"Close the open alerts ({len(standing.alerts)})."
+    if alerts := [each for each in standing.alerts if each.kind != CHECK]:
+        yield f"Close the open alerts ({len(alerts)})."
     if proposed := [
         plan.name for plan in standing.plans if plan.state == "proposed" and not (plan.ends and plan.ends < night.date)
     ]:

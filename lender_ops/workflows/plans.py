@@ -1,22 +1,21 @@
-"""What people do to plans, alerts and tokens."""
+"""What people do to plans and tokens."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING
 
-from lender_ops.decisions import approvals, moves, pacing, tokens
-from lender_ops.decisions.desk import Desk
+from lender_ops.decisions import approvals, moves, tokens
 from lender_ops.decisions.gate import NOT_ASSESSED, Gate, cleared
 from lender_ops.decisions.plans import PlanFile, Terms
 from lender_ops.decisions.standing import Standing, Token
 from lender_ops.decisions.status import PlanStatus, Status, plan_status, status_of
+from lender_ops.decisions.tokens import Credential
 from lender_ops.decisions.waivers import Waiver
-from lender_ops.errors import Conflict, Refused
+from lender_ops.errors import Blocked, Conflict, Refused
 from lender_ops.experiments.progress import Progress
+from lender_ops.fairness.withholding import findings_in
 from lender_ops.ledger import log, tables
-from lender_ops.ledger.database import WAIT_FOR_WRITER_SECONDS
 from lender_ops.workflows import gating
 from lender_ops.workflows.workspace import Workspace
 
@@ -48,11 +47,18 @@ class Plans:
     def price(self, file: PlanFile, asked: date | None, chance: float) -> "Brief":
         return self._published(self._priced(file, asked, chance=chance)[1], f"plan-{file.name}.html")
 
-    def propose(self, file: PlanFile, by: str | None, token: str | None) -> Proposal:
+    def preview(self, file: PlanFile) -> "Brief":
+        """The planner's figures alone: no gate is run, and no page is written."""
+        from lender_ops.experiments.planner import priced
+
+        with self._workspace.untouched_book(None) as book:
+            return priced(gating.with_its_model(file, book.view), book, min(self._workspace.at(), book.ends_at))[1]
+
+    def propose(self, file: PlanFile, by: str | None, token: Credential) -> Proposal:
         self._workspace.settings()
         tokens.actor(self._standing(), by, token, "propose")  # before the planner's work, and again with the lock
         terms, brief = self._priced(file, None)
-        with self._turn("plan") as (_, standing, now):
+        with self._workspace.turn("plan") as (_, standing, now):
             plan = approvals.propose(standing, terms, tokens.actor(standing, by, token, "propose"), now)
             found = plan_status(standing, plan, now)
         name = f"proposal-{plan.name}.html"
@@ -61,14 +67,14 @@ class Plans:
         report = str(self._workspace.report(name))
         return Proposal(**vars(found), report=report, warnings=brief.warnings, gate=brief.fairness)
 
-    def approve(self, name: str, by: str | None, token: str | None, legal_reference: str | None) -> PlanStatus:
+    def approve(self, name: str, by: str | None, token: Credential, legal_reference: str | None) -> PlanStatus:
         """The gate runs on today's book, outside the lock. If plans or settings change meanwhile, it is void."""
         settings, judged, gate = self._workspace.settings(), self._standing(), NOT_ASSESSED
         plan = approvals.approvable(judged, name, tokens.actor(judged, by, token, "approve"), self._workspace.at())
         if settings.protected or plan.terms.challenger or plan.terms.file.kind == "servicing":
             with self._workspace.book(self._today()) as book:
                 gate = gating.gate_for(plan.terms, book, self._workspace.at())
-        with self._turn("plan") as (desk, standing, now):
+        with self._workspace.turn("plan") as (desk, standing, now):
             who = tokens.actor(standing, by, token, "approve")
             plan = approvals.approvable(standing, name, who, now)
             has_moved = gate.checks and standing.number(tables.plan_events) != judged.number(tables.plan_events)
@@ -79,23 +85,23 @@ class Plans:
             return plan_status(standing, plan, now)
 
     def waive(
-        self, check: str, until: date, reason: str, plan: str | None, by: str | None, token: str | None
+        self, check: str, until: date, reason: str, plan: str | None, by: str | None, token: Credential
     ) -> Waiver:
         self._workspace.settings()
         with self._workspace.ledger.read() as view:
             known = list(gating.latest_checks(view))
-        with self._turn("waiver") as (_, standing, now):
+        with self._workspace.turn("waiver") as (_, standing, now):
             who, grounds = tokens.actor(standing, by, token, "waive"), " ".join((checked_note(reason) or "").split())
             return gating.waive(standing, known, Waiver(check.strip(), plan, who, grounds, until), now)
 
-    def stop(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
-        with self._turn("plan") as (_, standing, now):
+    def stop(self, name: str, by: str | None, token: Credential, reason: str | None) -> PlanStatus:
+        with self._workspace.turn("plan") as (_, standing, now):
             who, plan = tokens.actor(standing, by, token, "stop"), standing.plan_named(name)
             standing.stop(plan, who, checked_note(reason), now)
             standing.expire(now)
             return plan_status(standing, plan, now)
 
-    def advance(self, name: str, by: str | None, token: str | None) -> PlanStatus:
+    def advance(self, name: str, by: str | None, token: Credential) -> PlanStatus:
         """Judged afresh on today's book. If any plan moves meanwhile, the judgement is void."""
         from lender_ops.workflows.expansion import pause_where_due, progress_of
 
@@ -106,7 +112,7 @@ class Plans:
             found = next((each for each in progress_of(book) if each.plan.name == lottery.plan.name), None)
         if found is None or found.plan.step != plan_status(judged, lottery.plan, book.ends_at - 1).step:
             raise Conflict(f"{lottery.plan.name} has moved since the time given in --now, or just this moment.")
-        with self._turn("plan") as (_, standing, now):
+        with self._workspace.turn("plan") as (_, standing, now):
             who = tokens.actor(standing, by, token, "advance")
             pause_where_due(standing, [found], now)
             if found.ready:
@@ -116,15 +122,16 @@ class Plans:
                 clearance = cleared(found.fairness, standing, standing.plan_named(name), now)
                 moves.advance(standing, name, who, found.grounds, found.ceiling, clearance, now)
                 return plan_status(standing, standing.plan_named(name), now)
-        raise Conflict("\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers]))
+        message = "\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers])
+        raise Blocked(message, findings_in(found))
 
-    def resume(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
-        with self._turn("plan") as (_, standing, now):
+    def resume(self, name: str, by: str | None, token: Credential, reason: str | None) -> PlanStatus:
+        with self._workspace.turn("plan") as (_, standing, now):
             moves.resume(standing, name, tokens.actor(standing, by, token, "resume"), checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
-    def roll_back(self, name: str, by: str | None, token: str | None, reason: str | None) -> PlanStatus:
-        with self._turn("plan") as (_, standing, now):
+    def roll_back(self, name: str, by: str | None, token: Credential, reason: str | None) -> PlanStatus:
+        with self._workspace.turn("plan") as (_, standing, now):
             moves.roll_back(standing, name, tokens.actor(standing, by, token, "stop"), checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
@@ -132,21 +139,13 @@ class Plans:
         from lender_ops.workflows.expansion import pause_where_due
 
         if any(each.pause for each in found):
-            with self._turn("plan") as (_, standing, now):
+            with self._workspace.turn("plan") as (_, standing, now):
                 pause_where_due(standing, found, now)
-
-    def resolve_alerts(self, numbers: Iterable[int], note: str, by: str | None, token: str | None) -> None:
-        with self._turn("alert") as (_, standing, now):
-            who = tokens.actor(standing, by, token, "resolve an alert")
-            for number in dict.fromkeys(numbers):
-                if number not in standing.alerts:
-                    raise Refused(f"Alert {number} is not open. `lender-ops status` lists those that are.")
-                standing.note(tables.alerts, event="resolved", alert=number, by=who, message=checked_note(note), at=now)
 
     def status(self) -> FullStatus:
         """Only a running expansion makes it read the book."""
         found = FullStatus(**vars(status_of(self._standing(), self._workspace.at())))
-        if not any(plan.step and plan.state in ("active", "paused") for plan in found.plans):
+        if not found.is_expanding:
             return found
         return replace(found, expansions=tuple(each for each in self._progress(self._today()) if each.check))
 
@@ -169,18 +168,21 @@ class Plans:
 
     def create_token(self, name: str, role: str) -> str:
         self._workspace.settings()
-        with self._turn("token") as (_, standing, now):
+        with self._workspace.turn("token") as (_, standing, now):
             return tokens.create(standing, name, role, now)
 
-    def rotate_key(self, by: str | None, token: str | None) -> str:
+    def rotate_key(self, by: str | None, token: Credential) -> str:
         self._workspace.settings()
-        with self._turn("key") as (desk, standing, now):
+        with self._workspace.turn("key") as (desk, standing, now):
             who, retired = tokens.actor(standing, by, token, "rotate the key"), desk.keys.rotate()
             standing.note(tables.plan_events, event="key rotated", by=who, at=now)
         return str(retired)
 
-    def revoke_tokens(self, name: str) -> int:
-        with self._turn("token") as (_, standing, now):
+    def revoke_tokens(self, name: str, token: Credential = None) -> int:
+        """Whoever has the workspace itself needs no token."""
+        with self._workspace.turn("token") as (_, standing, now):
+            if token:
+                tokens.holder(standing.tokens, token, "manage tokens")
             return tokens.revoke(standing, name, now)
 
     def tokens(self) -> dict[str, Token]:
@@ -193,11 +195,6 @@ class Plans:
         with self._workspace.ledger.read() as view:
             return Standing.of(view)
 
-    @contextmanager
-    def _turn(self, kind: str) -> Iterator[tuple[Desk, Standing, int]]:
-        with closing(self._workspace.desk(WAIT_FOR_WRITER_SECONDS)) as desk, desk.turn(kind) as (turn, standing):
-            yield desk, standing, turn.now
-
     def _priced(self, file: PlanFile, asked: date | None, **options: float) -> tuple[Terms, "Brief"]:
         from lender_ops.experiments.planner import priced
 
@@ -208,16 +205,9 @@ class Plans:
             return gating.gated(terms, brief, book, now)
 
     def _published(self, brief: "Brief", name: str) -> "Brief":
-        from lender_ops.reporting.pages import render
+        from lender_ops.reporting.pages import plan_brief
 
-        return replace(
-            brief,
-            report=str(
-                self._workspace.publish(
-                    name, render("plan.html", brief=brief, fastest=pacing.FASTEST, highest=pacing.HIGHEST_PROBABILITY)
-                )
-            ),
-        )
+        return replace(brief, report=str(self._workspace.publish(name, plan_brief(brief))))
 
 
 def checked_note(text: str | None) -> str | None:

@@ -70,8 +70,8 @@ def _groups(accounts: list[Behind], size: int) -> Iterator[list[Behind]]:
 
 def stop_where_harmful(workspace: Workspace, splits: Iterable[Split]) -> None:
     for split in (each for each in splits if each.harm):
-        with closing(workspace.desk(WAIT_FOR_WRITER_SECONDS)) as desk, desk.turn("plan") as (turn, standing):
+        with workspace.turn("plan") as (_, standing, now):
             if (plan := standing.plans[split.name]).stopped_at is None:
                 advice = "The split is stopped. Decide what its open accounts should get."
-                standing.alert("harm", plan.name, None, f"{split.harm} {advice}", turn.now)
-                standing.stop(plan, None, split.harm, turn.now)
+                standing.alert("harm", plan.name, None, f"{split.harm} {advice}", now)
+                standing.stop(plan, None, split.harm, now)

@@ -64,6 +64,25 @@ class Shadow:
         worlds.store(self._workspace, fit)
         return replace(fit, report=self._published("fit", fit))
 
+    def refresh(self, day: date) -> str:
+        """Fits the world again as it was last fitted, and grades the corrections again if they were graded."""
+        with self._workspace.book(day) as book:
+            earlier = worlds.stored_fit(book)
+            recipe, seed, atlas = (earlier.recipe, earlier.seed, earlier.atlas) if earlier else (Recipe(), 0, None)
+            if earlier and earlier.date == day:
+                return "The world was already fitted for this date."
+            try:
+                fit, _ = worlds.new_fit(book, recipe, seed)
+            except Refused as error:
+                if earlier:
+                    raise
+                return f"There is no world yet. {error}"
+        worlds.store(self._workspace, replace(fit, atlas=atlas))  # the old grades stand if new ones are cut off
+        self._published("fit", fit)
+        if atlas:
+            self.frontier(day, model=atlas.model, target=atlas.target, budgets=[*atlas.lotteries.values()], workers=1)
+        return f"The fidelity gate says {fit.status}."
+
     def sample(
         self,
         out: PathLike,

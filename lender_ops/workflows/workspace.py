@@ -3,9 +3,10 @@
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -14,9 +15,10 @@ from zoneinfo import ZoneInfo
 from lender_ops.decisions.audit import Auditor
 from lender_ops.decisions.desk import Desk
 from lender_ops.decisions.keys import Keys
+from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
 from lender_ops.ledger import imports, log, records
-from lender_ops.ledger.database import Ledger
+from lender_ops.ledger.database import WAIT_FOR_WRITER_SECONDS, Ledger
 from lender_ops.ledger.view import View
 from lender_ops.moments import day_of, microseconds
 from lender_ops.settings import Settings
@@ -37,6 +39,8 @@ class Workspace:
     ledger: Ledger
     now: Callable[[], datetime]
     is_rehearsal: bool
+    again: Callable[[], "Workspace"]
+    """Opens it in another process."""
 
     @classmethod
     def open(cls, folder: Path, now: Now, database_url: str | None) -> "Workspace":
@@ -57,7 +61,9 @@ class Workspace:
             return when if when.tzinfo else when.replace(tzinfo=zone)
 
         ledger = Ledger.on_server(database_url) if database_url else Ledger.in_file(folder / LEDGER_FILE)
-        return cls(folder.resolve(), ledger, clock, settings.rehearsal)
+        return cls(
+            folder.resolve(), ledger, clock, settings.rehearsal, partial(cls.open, folder.resolve(), now, database_url)
+        )
 
     def at(self) -> int:
         return microseconds(self.now())
@@ -65,6 +71,12 @@ class Workspace:
     def desk(self, wait_seconds: float) -> Desk:
         """Gives up with `Busy` when the ledger stays locked for this long."""
         return Desk(self.ledger, wait_seconds, Keys(self.folder / SECRET_FILE), self.at, _scorer)
+
+    @contextmanager
+    def turn(self, kind: str) -> Iterator[tuple[Desk, Standing, int]]:
+        """One change to the plans, alerts or tokens, with the time at which it is made."""
+        with closing(self.desk(WAIT_FOR_WRITER_SECONDS)) as desk, desk.turn(kind) as (turn, standing):
+            yield desk, standing, turn.now
 
     @contextmanager
     def auditor(self) -> Iterator[Auditor]:
@@ -96,6 +108,12 @@ class Workspace:
                     _refuse_unsafe_change(view, logged or settings, settings)
                     records.log_settings(batch, settings.model_dump_json())
         return settings
+
+    def logged_settings(self) -> Settings:
+        """The service runs on these, so a slip in the file cannot stop it."""
+        with self.ledger.read() as view:
+            logged = _logged(view)
+        return logged or self.settings()
 
     @contextmanager
     def book(self, asked: date | None, position: int | None = None) -> Iterator["Book"]:
