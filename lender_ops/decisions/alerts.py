@@ -63,7 +63,8 @@ class Alert:
         """It names no person, application or group, so it may leave the service."""
         if self.kind == CHECK:
             monitor, _, subject = (self.subject or "").partition(":")
-            return "A fair-lending check fails" if monitor == FAIRNESS else f"The {monitor} check fails: {subject}"
+            named = f"The {monitor.replace('_', ' ')} check fails: {subject.replace(':', ', ')}"
+            return "A fair-lending check fails" if monitor == FAIRNESS else named
         if self.kind == JOB:
             return "An email cannot be sent" if "@" in (self.subject or "") else f"The job {self.subject} fails"
         if self.kind == IMPORT:

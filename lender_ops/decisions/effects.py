@@ -63,6 +63,7 @@ def _of_lending(standing: Standing, plan: Plan, file: LendingFile, at: int) -> I
             chance = f"{100 * rate:.3g}% approved at random{' at first, then paced' * (not file.probability)}"
         yield Effect(f"Scores worse than {score.written(top)}, as far as {score.written(floor)}", "Declined", chance)
     yield Effect("The largest loan to these applicants", "None", money(file.max_amount))
+    yield Effect("The most that this plan can lend, and lose", "Nothing", money(file.max_principal))
     others = sum(each.file.max_principal for each in standing.lotteries.values() if each.plan.over_at > at)
     yield Effect("The caps of all running plans", money(others), money(others + file.max_principal))
     later = score.written_cutoff

@@ -98,7 +98,8 @@ def latest_days(view: View, kind: str, most: int) -> dict[int, int]:
     """The id of the last run for each of the latest business days, oldest first."""
     runs = tables.runs.c
     query = sa.select(runs.business_day, sa.func.max(runs.id)).where(runs.kind == kind).group_by(runs.business_day)
-    return dict(reversed(view.connection.execute(query.order_by(runs.business_day.desc()).limit(most)).tuples().all()))
+    newest_first = view.connection.execute(query.order_by(runs.business_day.desc()).limit(most)).all()
+    return {row[0]: row[1] for row in reversed(newest_first)}
 
 
 def run_with(view: View, identity: int) -> str:

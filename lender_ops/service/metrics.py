@@ -45,7 +45,10 @@ class Metrics(Collector):
         configured = schedule.names(workspace.logged_settings())
         nights = [each.finished_at or 0 for each in claims if each.name == NIGHT]
         failing = Counter(schedule.kind_of(c.name) for c in claims if schedule.has_failed(c) and c.name in configured)
-        running = [each for each in status.plans if each.max_principal and each.state in ("active", "paused")]
+        troubled = {each.plan for each in status.alerts}  # a breach stops its plan, which must stay in sight
+        running = [
+            p for p in status.plans if p.max_principal and (p.state in ("active", "paused") or p.name in troubled)
+        ]
         yield _gauge("ledger_position", "The number of seals", {(): position})
         yield _gauge(
             "night_finished_timestamp_seconds",

@@ -1,6 +1,7 @@
 """What a request asks of the book. These run in workers."""
 
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from lender_ops.decisions.audit import Audit
@@ -9,6 +10,11 @@ from lender_ops.documents import name_key
 from lender_ops.service.context import PROTECTED
 from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.workspace import Workspace
+
+
+def warm_up(_: Workspace) -> None:
+    """Loads the planner while someone is still typing."""
+    import_module("lender_ops.experiments.planner")
 
 
 def dry_run(workspace: Workspace, plan: dict[str, Any]) -> str:

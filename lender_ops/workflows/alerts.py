@@ -49,6 +49,7 @@ class Alerts:
         owner: str | None = None, until: date | None = None,
     ) -> list[Alert]:  # fmt: skip
         """All of them or none."""
+        self._workspace.logged_settings()
         with self._workspace.turn("alert") as (_, standing, now):
             who, note = tokens.actor(standing, by, token, alerts.NEEDS[action]), checked_note(note)
             listed = dict.fromkeys([numbers] if isinstance(numbers, int) else numbers)

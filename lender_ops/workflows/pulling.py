@@ -1,6 +1,7 @@
 """Imports what is new in a drop folder, or a query's result. The lender's files are only read."""
 
 import time
+from calendar import monthrange
 from datetime import date, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -80,9 +81,11 @@ def _date_in(path: Path, source: Source) -> date | None:
     if not source.as_of_in_name:
         return None
     try:
-        return datetime.strptime(path.name, source.as_of_in_name).date()  # noqa: DTZ007  (a date has no zone)
+        named = datetime.strptime(path.name, source.as_of_in_name).date()  # noqa: DTZ007  (a date has no zone)
     except ValueError as error:
         raise Refused(f"{path.name} does not fit as_of_in_name, which is {source.as_of_in_name!r}.") from error
+    names_a_day = "%d" in source.as_of_in_name or "%j" in source.as_of_in_name
+    return named if names_a_day else named.replace(day=monthrange(named.year, named.month)[1])
 
 
 def _told(results: list[ImportResult]) -> str:

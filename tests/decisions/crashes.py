@@ -135,7 +135,7 @@ def checked(folder, url, workers, each, cap, seed):
         assert sorted(winners) == sorted(held)
         assert len({asked[name]["applicant_id"] for name in winners}) == len(winners), "someone won twice"
         assert round(100 * sum(bank.money())) == total
-        assert bank.verify().ok and not bank.alerts()
+        assert bank.verify().ok and not bank.alert_kinds()
         closed = sum("draw_closed" in answer for _, answer in logged)
     return {
         "calls": calls,

@@ -63,7 +63,7 @@ class Bank(Lender):
         found = self.status()[plan]
         return found.reserved, found.booked
 
-    def alerts(self):
+    def alert_kinds(self):
         return [alert.kind for alert in self.status().alerts]
 
     def position(self):

@@ -129,7 +129,7 @@ def test_a_late_booking_counts_and_stops_the_plan_only_if_it_breaches_the_cap(of
     offered.wait(14)
     offered.ask("C", amount=10_000)
     assert "after its reservation had expired" in offered.book("A", 10_000).alerts[0]
-    assert (offered.status()["spring"].state, offered.alerts()) == ("active", ["late_booking"])
+    assert (offered.status()["spring"].state, offered.alert_kinds()) == ("active", ["late_booking"])
     imported = offered.import_data(rows("application_id,booked_at\nB,2027-01-15"))
     assert "over its cap" in imported.warnings[-1]
     assert (offered.status()["spring"].state, offered.money()) == ("stopped", (10_000, 20_000))
@@ -137,12 +137,12 @@ def test_a_late_booking_counts_and_stops_the_plan_only_if_it_breaches_the_cap(of
     offered.resolve_alert(1, "Told the branch", by="officer")
     with pytest.raises(Refused, match="Alert 1 is not open"):
         offered.resolve_alert([2, 1], "Both", by="officer")
-    assert offered.alerts() == ["late_booking", "cap_breached"]
+    assert offered.alert_kinds() == ["late_booking", "cap_breached"]
 
 
 def test_undoing_a_wrong_import_takes_back_only_the_excess(offered):
     offered.import_data(rows("application_id,booked_at,principal\nA,2027-01-01,12000"))
-    assert (offered.money(), offered.alerts()) == ((0, 12_000), ["larger_booking"])
+    assert (offered.money(), offered.alert_kinds()) == ((0, 12_000), ["larger_booking"])
     offered.undo_import(1)
     assert offered.money() == (0, 10_000)
 
@@ -176,7 +176,7 @@ def test_charge_offs_reach_the_stop_loss(bank):
         bank.post({"application_id": "A", "as_of": "2027-01-01", "status": "charged_off", "received": 1_000})
     assert (bank.status()["spring"].charged_off, bank.status()["spring"].state) == (4_000, "active")
     bank.import_data(rows("application_id,as_of,status,balance\nB,2026-12-31,open,3000\nB,2027-01-01,charged_off,0"))
-    assert (bank.status()["spring"].state, bank.alerts()) == ("stopped", ["stop_loss"])
+    assert (bank.status()["spring"].state, bank.alert_kinds()) == ("stopped", ["stop_loss"])
 
 
 def test_a_failure_before_the_commit_leaves_neither_decision_nor_reservation(offered, monkeypatch):
@@ -246,7 +246,7 @@ def test_a_release_made_by_mistake_is_reserved_again_if_there_is_room(offered):
     offered.import_data(rows("application_id,decision\nA,declined\nB,declined"))
     offered.ask("C", amount=10_000)
     offered.undo_import(1)
-    assert (offered.money(), offered.alerts()) == ((20_000, 0), ["unreserved_offer"])
+    assert (offered.money(), offered.alert_kinds()) == ((20_000, 0), ["unreserved_offer"])
     offered.post({"application_id": "C", "decision": "withdrawn"})
     offered.import_data(rows("application_id,decision\nC,approved"))
     assert offered.money() == (10_000, 0)

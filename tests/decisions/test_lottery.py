@@ -122,7 +122,7 @@ def test_without_its_key_a_plan_draws_nobody_and_says_so(tmp_path):
         bank.start(probability=1)
     with Bank.at(tmp_path, secret="another") as bank:
         assert [bank.ask(name).rules[-1] for name in "AB"] == ["key_missing"] * 2
-        assert bank.alerts() == ["key_missing"]
+        assert bank.alert_kinds() == ["key_missing"]
         (tmp_path / "secrets/lottery.key").write_text("for tests\n")
         assert bank.ask("A2", applicant_id="P-A").decision == "approved"
 

@@ -247,7 +247,7 @@ def test_each_band_has_its_own_cap(any_bank):
     assert len(lend(bank, [f"A{number}" for number in range(10)], 655)) == 3
     assert len(lend(bank, [f"B{number}" for number in range(10)], 645)) == 5
     bank.book("A0", 11_000)
-    assert (bank.status()["down"].state, "cap_breached" in bank.alerts()) == ("stopped", True)
+    assert (bank.status()["down"].state, "cap_breached" in bank.alert_kinds()) == ("stopped", True)
 
 
 def test_a_loser_stays_one_until_the_band_takes_everyone(bank):

@@ -107,6 +107,21 @@ def written_in(format, tmp_path, database_url):
     return stored
 
 
+def test_a_ledger_written_in_format_0006_keeps_its_alerts_waivers_holds_and_erasures(tmp_path, database_url):
+    stored = written_in("0006", tmp_path, database_url)
+    with Bank.at(tmp_path, database_url, WITH_SEX) as bank:
+        assert (bank.verify().head, bank.verify().erased) == (stored["head"][0]["hash"], 1)
+        bank.wait(2)
+        assert [(each.state, each.owner) for each in bank.alerts.listed(resolved=True)] == [
+            *(("resolved", "approver"), ("open", "approver"))
+        ]
+        assert (bank.money(), len(bank.status().waivers), len(bank.tokens())) == ((0, 13_000), 1, 1)
+        assert bank.audit("A1").replay.matches and bank.audit("A3").erased
+        assert bank.alerts.acknowledge(1, "officer") and bank.release("P-A1", "officer") == ("A1",)
+        assert {job.state for job in bank.jobs.run()} == {"done"}
+        assert bank.verify().ok
+
+
 def test_a_ledger_written_in_format_0003_keeps_its_plans_and_answers(tmp_path, database_url):
     stored = written_in("0003", tmp_path, database_url)
     with Bank.at(tmp_path, database_url, WITH_SEX) as bank:

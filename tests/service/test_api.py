@@ -1,10 +1,5 @@
 import asyncio
 import json
-import os
-import re
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -16,6 +11,7 @@ from lender_ops.decisions.requests import Request
 from lender_ops.service.queue import DecisionQueue
 from tests.decisions.helpers import Bank, request
 from tests.helpers import book_at
+from tests.service.helpers import bearer, eventually, served
 
 FALLBACK = {"higher_is": "safer", "cutoff": 660}
 
@@ -26,21 +22,12 @@ def service(tmp_path_factory):
     with Bank.at(tmp_path_factory.mktemp("served")) as bank:
         bank.start(probability=1, max_principal=10**7)
         bank.token = bank.create_token("origination system", "origination")
-        command = [sys.executable, "-m", "lender_ops", "-w", bank.folder, "--now", "2027-01-01", "serve", "--port", "0"]
-        own_ledger = os.environ | {"LENDER_OPS_DATABASE_URL": ""}
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=own_ledger) as server:
-            try:
-                bank.url = next(
-                    found[0] for line in server.stdout if (found := re.search(r"http://127[.\d:]+\d", line))
-                )
-                with httpx.Client(base_url=bank.url, headers=bearer(bank.token), timeout=30) as bank.http:
-                    yield bank
-            finally:
-                server.terminate()
-
-
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
+        with (
+            served(bank.folder, "--only", "api") as server,
+            httpx.Client(base_url=server.url, headers=bearer(bank.token), timeout=30) as bank.http,
+        ):
+            bank.url = server.url
+            yield bank
 
 
 def body(**changes):
@@ -130,9 +117,9 @@ def test_nobody_gets_in_without_a_live_token_of_the_right_role(service, path):
     assert service.position() == position
 
 
-def test_health_and_the_description_are_open_and_the_status_and_stop_are_not(service):
+def test_health_the_description_the_status_and_a_stop(service):
     assert httpx.get(f"{service.url}/healthz").json() == {"status": "ok"}
-    paths = httpx.get(f"{service.url}/openapi.json").json()["paths"]
+    paths = service.http.get("/openapi.json").json()["paths"]
     for path, name in (("/v1/decisions", "supersedes"), ("/v1/facts", "booked_at")):
         assert name in json.dumps(paths[path]["post"]["requestBody"])
     service.start(kind="policy", name="later", cutoff=700, starts="2027-05-01")
@@ -193,14 +180,6 @@ def test_a_refusal_is_never_a_reason_to_fall_back(service, tmp_path):
 
 def down(_):
     raise httpx.ConnectError("refused")
-
-
-def eventually(is_so):
-    for _ in range(300):
-        if is_so():
-            return True
-        time.sleep(0.1)
-    return False
 
 
 @pytest.mark.parametrize("outage", [httpx.Response(502), httpx.Response(200, html="Back soon")])

@@ -144,7 +144,7 @@ def test_the_night_stops_a_split_that_does_harm(bank, ratio, state):
     bank.import_data(drawn[bad][["application_id"]].assign(servicing_from="2027-01-01", servicing_policy="own-1"))
     night = bank.nightly()
     assert (check(night, "servicing", "split: harm").status == "fail") == (state == "stopped")
-    assert (bank.status()["split"].state, bank.alerts()) == (state, ["harm"] * (state == "stopped"))
+    assert (bank.status()["split"].state, bank.alert_kinds()) == (state, ["harm"] * (state == "stopped"))
     assert night.splits[0].arms[1].crossed_over == (bad & (drawn["policy"] == "agency-1")).sum()
 
 

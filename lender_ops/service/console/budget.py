@@ -85,6 +85,7 @@ def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
     @router.get("/budget")
     async def blank(http: Request) -> Response:
         visit = await visits.of(http, "propose")
+        await run_in_threadpool(context.workers.submit, reading.warm_up)
         today = context.workspace.today(visit.settings)
         visit.form = {"kind": "lottery", "starts": str(today), "ends": str(today + timedelta(days=_USUAL_DAYS - 1))}
         return await form_page(http, visit)
