@@ -49,3 +49,5 @@ bench: install
 	$(BIN)/python -m benchmarks.scoring_speed
 	$(BIN)/python -m benchmarks.servicing
 	$(BIN)/python -m benchmarks.governance
+	$(BIN)/python -m benchmarks.replicas
+	$(BIN)/python -m benchmarks.service_load

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Any
 
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
 
 from lender_ops.decisions.alerts import Action, Alert
 from lender_ops.decisions.status import PlanStatus
@@ -31,7 +32,7 @@ class OnAnAlert(Document):
 
 
 class OfAWaiver(Document):
-    check_name: str
+    check_name: str = Field(alias="check")
     until: date
     reason: str
     plan: str | None = None

@@ -32,7 +32,8 @@ def test_the_demo_finds_what_it_planted_and_never_touches_a_real_ledger(tmp_path
     assert all(plan["booked"] > 0 for plan in demo["status"]["plans"][1:3])
     assert "ready for the next step" in Path(demo["memo"]).read_text("utf-8")
     assert demo["replay"]["whole"]["estimate"]["support"] == "randomized"
-    assert [alert["kind"] for alert in demo["status"]["alerts"]] == ["larger_booking"]
+    assert [alert["kind"] for alert in demo["status"]["alerts"] if alert["plan"]] == ["larger_booking"]
+    assert "drift:dti" in [alert["subject"] for alert in demo["status"]["alerts"]] and len(demo["tokens"]) == 3
     assert demo["reconciliation"]["agreed"] > 400
     quiet, brief, latest = (Path(report).read_text("utf-8") for report in demo["reports"])
     assert "No check is failing" in quiet
