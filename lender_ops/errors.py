@@ -19,6 +19,10 @@ class Blocked(Conflict):
         self.findings = findings
 
 
+class NoRows(Refused):
+    """A source has a header and nothing under it."""
+
+
 class RefusedRows(Refused):
     """The message may quote people's values. `source` names the file, and is safe to keep."""
 

@@ -1,17 +1,33 @@
 """The tables of `lender-ops.toml` that run the service. Settings are sealed, so secrets stay in the environment."""
 
 import os
+import re
 from datetime import time
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from lender_ops.documents import Document
 from lender_ops.errors import Refused
 
+
+def _like(pattern: str, wanted: str) -> AfterValidator:
+    def checked(given: str) -> str:
+        if not re.fullmatch(pattern, given.strip()):
+            raise ValueError(f"write {wanted}.")
+        return given.strip()
+
+    return AfterValidator(checked)
+
+
 Role = Literal["origination", "analyst", "approver", "auditor", "fair_lending", "admin", "monitoring"]
-Address = Annotated[str, Field(pattern=r"^[A-Za-z0-9._%+'=-]+@[A-Za-z0-9.-]+$")]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Topic = Literal[
+    "default", "plan", "job", "import", "coverage", "drift", "expansion", "fairness", "finding", "freshness",
+    "joint_drift", "lottery", "observe_only", "performance", "policy", "rates", "reasons", "servicing",
+    "shadow", "volume",
+]  # fmt: skip
+Address = Annotated[str, _like(r"[A-Za-z0-9._%+'=-]+@[A-Za-z0-9.-]+", "a bare address, such as risk@lender.example")]
+Variable = Annotated[str, _like(r"[A-Za-z_][A-Za-z0-9_]*", "the name of an environment variable, and not its value")]
 Words = Annotated[str, Field(min_length=1, max_length=100)]
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -30,17 +46,17 @@ class Schedule(Document):
     retry_seconds: float = Field(default=30, gt=0, le=3_600)
     lease_seconds: float = Field(default=60, ge=1, le=3_600)
 
-    @field_validator("night_at")
+    @field_validator("night_at", mode="before")
     @classmethod
-    def _is_local(cls, at: time) -> time:
-        if at.tzinfo:
-            raise ValueError('write a time in the workspace\'s own time zone, such as "02:00".')
-        return at
+    def _on_the_clock(cls, given: object) -> str:
+        if not re.fullmatch(r"([01]?\d|2[0-3])(:[0-5]\d){1,2}", typed := str(given).strip()):
+            raise ValueError('write a time from "00:00" to "23:59", in the workspace\'s own time zone.')
+        return f"0{typed}" if typed[1] == ":" else typed
 
 
 class Source(Document):
     folder: str | None = None
-    pattern: str = Field(default="*", pattern=r"^[^/\\]+$")
+    pattern: Annotated[str, _like(r"[^/\\]+", "names within the folder, such as *.csv, *.xlsx")] = "*"
     as_of_in_name: str | None = None
     settle_seconds: float = Field(default=60, ge=0)
     query: str | None = None
@@ -84,7 +100,7 @@ class Webhook(Document):
 
 
 class Alerting(Document):
-    owners: dict[str, Words] = Field(default_factory=dict, max_length=50)
+    owners: dict[Topic, Words] = Field(default_factory=dict, max_length=50)
     email: Email | None = None
     webhook: Webhook | None = None
 
@@ -98,7 +114,9 @@ class Proxy(Document):
 
 
 class Console(Document):
-    url: str | None = Field(default=None, pattern=r"^https?://[^\s/<>|@]+/?$")
+    url: Annotated[str, _like(r"https?://[^\s/<>|@]+/?", "a host, such as https://lending.lender.example")] | None = (
+        None
+    )
     idle_minutes: float = Field(default=30, gt=0, le=1_440)
     session_hours: float = Field(default=12, gt=0, le=720)
     proxy: Proxy | None = None

@@ -68,7 +68,7 @@ def retry(context: typer.Context, as_json: Json = False) -> None:
     """Run the jobs that have failed now, and show any cause in full."""
     with opened(context, as_json) as (lender, output):
         lender.jobs.retry()
-        output.jobs(lender.jobs.run(output.progress), "Nothing is due, or another process is running it.")
+        output.jobs(lender.jobs.run(output.progress, in_full=True), "Nothing is due, or another process is running it.")
 
 
 @app.command()

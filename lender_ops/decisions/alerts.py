@@ -68,7 +68,7 @@ class Alert:
         if self.kind == JOB:
             return "An email cannot be sent" if "@" in (self.subject or "") else f"The job {self.subject} fails"
         if self.kind == IMPORT:
-            return f"An import from {self.subject} gave warnings"
+            return f"An import from {(self.subject or '').partition(':')[0]} gave a warning"
         return f"{self.plan}: {_OF_A_PLAN.get(self.kind, self.kind)}"
 
 

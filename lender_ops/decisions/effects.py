@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lender_ops.decisions.lottery import Lottery
 from lender_ops.decisions.plans import ExpansionFile, LendingFile, Plan, PolicyFile, SplitFile, band_of
+from lender_ops.decisions.policy import Policy
 from lender_ops.decisions.standing import Standing
 
 
@@ -37,14 +39,32 @@ def _of_a_policy(standing: Standing, plan: Plan, file: PolicyFile, at: int) -> I
             ", ".join(score.required_checks) or "None",
         ),
     ]
+    if file.ends and (after := standing.policy(plan.terms.ends_at, binding=True)):
+        later = after.score.written_cutoff
+        found.append(Effect(f"The cutoff after {file.ends}, when it ends", later, later))
     if file.observe_only:
-        yield from (Effect(each.what, each.without_it, f"Unchanged. It observes {each.with_it}") for each in found)
+        yield from (Effect(each.what, each.without_it, f"Unchanged. It observes {each.with_it}") for each in found[:3])
         yield Effect("Lotteries and expansions", "Make offers", "Make no offers while it observes")
         return
     yield from found
+    for each in standing.lotteries.values():
+        if each.plan.over_at > at and (fate := _fate_of(each, plan)):
+            yield Effect(f"The {each.file.kind} {each.plan.name}", "Draws from its whole band", fate)
     for ceiling in before.ceilings if before else ():
         limit = f"At most {standing.settings.currency} {ceiling.max_amount:,.12g}"
         yield Effect(f"One loan to a score worse than {score.written(ceiling.under)}", limit, "No limit")
+
+
+def _fate_of(lottery: Lottery, policy: Plan) -> str | None:
+    score, version = policy.terms.score, policy.terms.score_version
+    if not lottery.runs_under(Policy("", score)):
+        return "Makes no offers"
+    if version and version != lottery.plan.terms.score_version:
+        return f"Draws nobody who is scored on {version}"
+    assert score.cutoff is not None
+    if (cutoff := score.safety(score.cutoff)) >= lottery.top:
+        return None
+    return f"{'All' if cutoff <= lottery.floor else 'Part'} of its band is approved outright, outside its cap"
 
 
 def _of_lending(standing: Standing, plan: Plan, file: LendingFile, at: int) -> Iterator[Effect]:
@@ -66,7 +86,8 @@ def _of_lending(standing: Standing, plan: Plan, file: LendingFile, at: int) -> I
     yield Effect("The most that this plan can lend, and lose", "Nothing", money(file.max_principal))
     others = sum(each.file.max_principal for each in standing.lotteries.values() if each.plan.over_at > at)
     yield Effect("The caps of all running plans", money(others), money(others + file.max_principal))
-    later = score.written_cutoff
+    in_force = standing.policy(at, binding=True)
+    later = cutoff = (in_force.score if in_force else score).written_cutoff
     if isinstance(file, ExpansionFile):
         later = f"{score.written(rates.floors[-1])} after the last step, and then with no cap"
-    yield Effect("The cutoff", score.written_cutoff, later)
+    yield Effect("The cutoff", cutoff, later)

@@ -11,7 +11,8 @@ from lender_ops.errors import Conflict, Refused
 from lender_ops.ledger import tables
 
 
-def running(standing: Standing, name: str, now: int) -> tuple[Lottery, Ladder]:
+def running(standing: Standing, name: str, now: int, step: int | None = None) -> tuple[Lottery, Ladder]:
+    """`step` is the one, counted from 1, at which the person who asks last saw it."""
     plan = standing.plan_named(name)
     if plan.terms.file.kind != "expansion":
         raise Refused(f"{plan.name} is a {plan.terms.file.kind}. Only an expansion has steps.")
@@ -23,6 +24,8 @@ def running(standing: Standing, name: str, now: int) -> tuple[Lottery, Ladder]:
         raise Conflict(f"{plan.name} is {state}, and not running.{advice.get(state, '')}")
     lottery = standing.lotteries[plan.name]
     assert lottery.ladder
+    if step not in (None, lottery.ladder.step + 1):
+        raise Conflict(f"{plan.name} has moved to step {lottery.ladder.step + 1} since you looked. Look again.")
     return lottery, lottery.ladder
 
 

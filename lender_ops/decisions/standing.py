@@ -219,7 +219,7 @@ class Standing:
         """One lasting problem is one alert. `topic` picks its owner."""
         about = {"kind": kind, "plan": plan, "application_id": application_id, "subject": subject}
         if _subject(about) not in self._alerted:
-            owners = self.settings.alerts.owners
+            owners = {str(each): owner for each, owner in self.settings.alerts.owners.items()}
             owner = owners.get(topic) or owners.get("default") or _USUAL_OWNERS.get(topic, "analyst")
             self.note(tables.alerts, event="opened", at=now, message=message, owner=owner, **about)
 

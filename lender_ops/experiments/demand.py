@@ -19,6 +19,7 @@ _RECENT_DAYS, _LONGEST_DAYS = 84, 364
 _ENOUGH, _FEWEST = 200, 10
 _STALE_DAYS = 45
 _FEWEST_MATURED = 100
+_MOST_UNREACHED = 0.1
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ def _bad_rates(book: Book, file: LendingFile, eligible: Mask, step: Ints, steps:
 def _with_outcomes(
     book: Book, in_band: Mask, floors: Floats, guess: Floats | None, source: str
 ) -> tuple[Floats | None, str]:
-    """A step's own matured loans replace the guess. If they are a hand-picked few, they can only raise it."""
+    """A step's own matured loans replace the guess. A hand-picked few, or its best scores alone, can only raise it."""
     applications, outcomes = book.applications, book.outcomes()
     if guess is None or isinstance(outcomes, Unknown):
         return guess, source
@@ -144,7 +145,9 @@ def _with_outcomes(
         found = outcomes.bads(here[book.loans])
         if not isinstance(found, Unknown) and found.trials >= _FEWEST_MATURED:
             picked = applications.hand_picked[here & book.loans].mean() > 0.5 > applications.approved[here].mean()
-            rates[each] = max(found.rate, guess[each] if picked else 0.001)
+            worst = applications.safety[here & book.spread(outcomes.matured)].min(initial=np.inf)
+            is_shallow = (applications.safety[here] < worst).mean() > _MOST_UNREACHED
+            rates[each] = max(found.rate, guess[each] if picked or is_shallow else 0.001)
             loans += round(found.trials) * bool(rates[each] != guess[each])
     if loans:
         source += f" In steps with enough matured loans of their own, {loans:,} in all, their rate is used instead."

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.errors import Refused
+from lender_ops.errors import NoRows
 from lender_ops.intake import identity
 from lender_ops.intake.conventions import Conventions
 from lender_ops.intake.maps import Bound, Map, bind
@@ -78,7 +78,7 @@ class Stager:
             spool.add(parsed)
             progress(f"Checked {self._rows:,} rows")
         if not self._rows:
-            raise Refused(f"{self._source.name} has a header but no rows. The export may have failed.")
+            raise NoRows(f"{self._source.name} has a header but no rows. The export may have failed.")
         ids = pa.chunked_array(keys, pa.string())
         if id_fields:
             ids = identity.numbered(ids, spool, self._source.name)

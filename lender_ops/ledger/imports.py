@@ -37,6 +37,7 @@ class ImportRecord:
     batch: int
     content: str
     id_fields: tuple[str, ...]
+    ignored_columns: tuple[str, ...]
 
 
 def listed(view: View) -> list[ImportRecord]:
@@ -57,6 +58,7 @@ def listed(view: View) -> list[ImportRecord]:
                 batch=batch,
                 content=row.content,
                 id_fields=tuple(json.loads(row.id_fields)),
+                ignored_columns=tuple(summary.get("ignored_columns", ())),
             )
         )
     return records

@@ -1,5 +1,6 @@
 """The claims on scheduled jobs, and the files that they have pulled. These rows are not sealed."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
@@ -62,6 +63,8 @@ def pulled(connection: sa.Connection, source: str) -> set[str]:
     return set(connection.execute(sa.select(tables.pulled_files.c.mark).filter_by(source=source)).scalars())
 
 
-def note_pulled(connection: sa.Connection, source: str, mark: str) -> None:
-    connection.execute(tables.pulled_files.delete().filter_by(source=source, mark=mark))
-    connection.execute(tables.pulled_files.insert().values(source=source, mark=mark))
+def note_pulled(connection: sa.Connection, source: str, add: str | None, remove: Collection[str] = ()) -> None:
+    marks = tables.pulled_files
+    connection.execute(marks.delete().filter_by(source=source).where(marks.c.mark.in_([add, *remove])))
+    if add:
+        connection.execute(marks.insert().values(source=source, mark=add))

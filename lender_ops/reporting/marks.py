@@ -1,10 +1,12 @@
-"""Marks the parts of a page that speak of protected groups, so that the console can leave them out."""
+"""Marks in a page for the console: the parts that speak of protected groups, and the terms that it is about."""
 
 import re
+from hashlib import sha256
 from typing import Any
 
 from markupsafe import escape
 
+from lender_ops.decisions.plans import PlanFile
 from lender_ops.fairness.withholding import WITHHELD, findings_in
 
 _BEGIN, _END, _IS_MARKED = "<!--protected-->", "<!--/protected-->", "<!--marked-->\n"
@@ -21,3 +23,8 @@ def marked(page: str, result: Any) -> str:
 def without_marked_parts(page: str) -> str | None:
     """None for a page that was never marked."""
     return _PART.sub(f'<span class="note">{WITHHELD}</span>', page) if page.endswith(_IS_MARKED) else None
+
+
+def of_terms(file: PlanFile) -> str:
+    """Two plans may share a name until one is proposed."""
+    return f"<!--terms {sha256(file.model_dump_json().encode()).hexdigest()}-->\n"

@@ -23,6 +23,7 @@ PLAN_MOVES = {"approve": "approve", "advance": "advance", "resume": "resume", "r
 class OnAPlan(Document):
     reason: str | None = None
     legal_reference: str | None = None
+    step: int | None = None
 
 
 class OnAnAlert(Document):
@@ -44,9 +45,10 @@ async def move_plan(context: Context, who: SignedIn, name: str, move: str, given
     if move == "approve":
         return await context.of_plans(Plans.approve, name, None, who, asked.legal_reference)
     if move == "advance":
-        return await context.of_plans(Plans.advance, name, None, who)
-    act = {"stop": plans.stop, "resume": plans.resume, "rollback": plans.roll_back}[move]
-    return await run_in_threadpool(act, name, None, who, asked.reason)
+        return await context.of_plans(Plans.advance, name, None, who, asked.step)
+    if move == "rollback":
+        return await run_in_threadpool(plans.roll_back, name, None, who, asked.reason, asked.step)
+    return await run_in_threadpool(plans.stop if move == "stop" else plans.resume, name, None, who, asked.reason)
 
 
 async def move_alert(context: Context, who: SignedIn, number: int, move: Action, given: Mapping[str, Any]) -> Alert:

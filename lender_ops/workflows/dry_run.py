@@ -17,6 +17,7 @@ from lender_ops.experiments.planner import priced
 from lender_ops.experiments.prospects import CHANCE
 from lender_ops.experiments.step_rule import Rule
 from lender_ops.moments import date_of, start_of
+from lender_ops.reporting.marks import of_terms
 from lender_ops.reporting.pages import shadow_report
 from lender_ops.results import Unknown
 from lender_ops.settings import Features
@@ -69,7 +70,7 @@ def run_dry(workspace: Workspace, file: PlanFile, asked: date | None, sweep: Swe
         matches=on_arrays == in_the_ledger,
         warnings=tuple(_warnings(brief, book)),
     )
-    page = shadow_report("dry_run", found, rehearsal=settings.rehearsal)
+    page = shadow_report("dry_run", found, rehearsal=settings.rehearsal) + of_terms(file)
     return replace(found, report=str(workspace.publish(f"dry-run-{file.name}.html", page)))
 
 

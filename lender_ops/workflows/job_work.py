@@ -14,9 +14,9 @@ def perform(workspace: Workspace, claim: Claim) -> str:
     kind, _, about = claim.name.partition(" ")
     match kind:
         case schedule.PULL:
-            from lender_ops.workflows.pulling import pull
+            from lender_ops.workflows.pulling import Pull
 
-            return pull(workspace, about)
+            return Pull(workspace, about).run()
         case schedule.SEND:
             from lender_ops.workflows.sending import send
 

@@ -22,6 +22,7 @@ from lender_ops.workflows.workspace import Workspace
 
 _MOST_INTERRUPTIONS = 10
 _log = logging.getLogger("lender_ops.jobs")
+_log.addHandler(logging.NullHandler())  # or Python would print each failure whole, with whatever values it quotes
 
 
 class Stopping(Exception):
@@ -65,15 +66,15 @@ class Jobs:
         newest_first = sorted(current, key=lambda claim: (claim.started_at or 0, claim.key), reverse=True)
         return [Job.of(claim, found.database_time) for claim in newest_first]
 
-    def run(self, progress: Callable[[str], None] | None = None) -> list[Job]:
-        """All that is due, each at most once. A failure's note here gives its cause in full."""
+    def run(self, progress: Callable[[str], None] | None = None, *, in_full: bool = False) -> list[Job]:
+        """All that is due, each at most once. With `in_full`, a failure's note may quote the rows at fault."""
         self._workspace.settings()
         tried: dict[tuple[str, int], Job] = {}
         for lane in LANES:
             while claim := self._claim(lane, but=lambda claim: (claim.name, claim.key) in tried):
                 if progress:
                     progress(f"Running {_title(claim)}")
-                tried[claim.name, claim.key] = self._attempt(claim)
+                tried[claim.name, claim.key] = self._attempt(claim, in_full=in_full)
         return list(tried.values())
 
     def run_next(self, lane: Lane) -> Job | None:
@@ -119,7 +120,7 @@ class Jobs:
             jobs.put(connection, claim)
         return claim
 
-    def _attempt(self, claim: Claim) -> Job:
+    def _attempt(self, claim: Claim, *, in_full: bool = False) -> Job:
         settings, about = self._workspace.logged_settings(), {"job": _title(claim, for_a_log=True)}
         released = replace(claim, holder=None, held_until=None)
         try:
@@ -139,7 +140,7 @@ class Jobs:
             ended = replace(released, failures=failures, interruptions=0, retry_at=retry_at, note=job_work.cause(error))
             _log.warning("job failed", extra={"fields": about | {"failures": failures}}, exc_info=error)
         self._record(claim, ended)
-        return replace(Job.of(ended, 0), note=note)
+        return Job.of(replace(ended, note=note) if in_full else ended, 0)
 
     def _record(self, held: Claim, ended: Claim) -> None:
         with self._workspace.ledger.unsealed() as connection:

@@ -101,12 +101,12 @@ class Plans:
             standing.expire(now)
             return plan_status(standing, plan, now)
 
-    def advance(self, name: str, by: str | None, token: Credential) -> PlanStatus:
-        """Judged afresh on today's book. If any plan moves meanwhile, the judgement is void."""
+    def advance(self, name: str, by: str | None, token: Credential, step: int | None = None) -> PlanStatus:
+        """Judged afresh on today's book. If any plan moves meanwhile, or is not at `step`, the judgement is void."""
         from lender_ops.workflows.expansion import pause_where_due, progress_of
 
         today, judged = self._today(), self._standing()
-        lottery = moves.running(judged, name, self._workspace.at())[0]
+        lottery = moves.running(judged, name, self._workspace.at(), step)[0]
         moves.refuse_the_proposer(lottery, tokens.actor(judged, by, token, "advance"))
         with self._workspace.book(today) as book:
             found = next((each for each in progress_of(book) if each.plan.name == lottery.plan.name), None)
@@ -130,9 +130,13 @@ class Plans:
             moves.resume(standing, name, tokens.actor(standing, by, token, "resume"), checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
-    def roll_back(self, name: str, by: str | None, token: Credential, reason: str | None) -> PlanStatus:
+    def roll_back(
+        self, name: str, by: str | None, token: Credential, reason: str | None, step: int | None = None
+    ) -> PlanStatus:
         with self._workspace.turn("plan") as (_, standing, now):
-            moves.roll_back(standing, name, tokens.actor(standing, by, token, "stop"), checked_note(reason), now)
+            who = tokens.actor(standing, by, token, "stop")
+            moves.running(standing, name, now, step)
+            moves.roll_back(standing, name, who, checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
     def pause_where_due(self, found: Sequence[Progress]) -> None:

@@ -64,7 +64,10 @@ class Schedule:
         due = sorted(self._due(lane), key=lambda pair: (pair[0], _ORDER.index(kind_of(pair[1].name))))
         if any((claim.held_until or 0) > self.database_time for _, claim in due):
             return None
+        lacks_facts = any(kind_of(claim.name) == PULL and has_failed(claim) for _, claim in due)
         for _, claim in due:
+            if claim.name == PACK and lacks_facts:  # it would be frozen without them
+                continue
             if (claim.retry_at or 0) <= self.now:
                 return claim
             if lane == "book" and not has_failed(claim):

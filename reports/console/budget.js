@@ -31,7 +31,12 @@ async function price() {
   else price();
 }
 
-form.addEventListener("input", () => {
+// Each kind has its usual length, until someone sets the last day themselves.
+let lastDayIsOurs = "usual" in form.elements.ends.dataset;
+
+form.addEventListener("input", ({ target }) => {
+  lastDayIsOurs &&= target.name !== "ends";
+  if (lastDayIsOurs && target.name === "kind") form.elements.ends.value = target.selectedOptions[0].dataset.ends;
   showTheKind();
   panel.ariaBusy = "true";
   clearTimeout(timer);

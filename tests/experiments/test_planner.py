@@ -2,6 +2,7 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize
 from scipy.stats import norm
@@ -149,3 +150,14 @@ def test_no_budget_settles_a_band_at_break_even(bank):
 
 def test_loans_from_too_few_months_give_no_verdict(bank):
     assert prospect(bank, max_principal=9_000_000, probability=0.9)[0].verdict_on is None
+
+
+def test_loans_from_the_top_of_a_band_do_not_lower_the_bad_rate_assumed_for_all_of_it(bank):
+    score = np.tile(np.arange(600, 660), 40)
+    tested = score >= 650
+    dates = pd.Timestamp("2025-06-01") + pd.to_timedelta(np.arange(len(score)) * 575 // len(score), "D")
+    book = {"applied_at": dates, "score": score, "pd": 0.3, "amount": 5_000, "application_id": np.arange(len(score))}
+    bought = {"decision": np.where(tested, "approved", "declined"), "approval_probability": np.where(tested, 0.9, 0)}
+    bank.import_data(pd.DataFrame(book | bought | {"bad": np.where(tested, score == 650, np.nan)}))
+    rates = [bank.plan(LOTTERY | {"worst_score": worst, "steps": []}).forecast.assumed_bad_rate for worst in (650, 600)]
+    assert rates == pytest.approx([0.1, 0.3], abs=0.01)

@@ -245,3 +245,19 @@ def test_a_proxy_is_believed_only_when_configured_and_with_its_secret(bank, tmp_
         assert proxied.status()["spring"].approved_by == "officer@lender.example"
         monkeypatch.setenv("LENDER_OPS_PROXY_SECRET", "")
         assert http.get("/console", headers=officer | {visits.SECRET_HEADER: ""}).status_code == 422
+
+
+def test_a_page_that_is_out_of_date_moves_no_expansion(unfair):
+    visitor = Visitor(unfair.http, unfair.token["approver"])
+    for move in ("advance", "rollback"):
+        assert "has moved to step 1 since you looked" in visitor.post(f"/console/plans/ladder/{move}", step=2).text
+
+
+def test_an_approval_shows_what_becomes_of_running_plans_and_only_its_own_dry_run(bank):
+    bank.start(probability=1)
+    bank.propose({"kind": "policy", "name": "looser", "cutoff": 640, "ends": "2027-03-01"}, by="analyst")
+    (bank.folder / "out/dry-run-looser.html").write_text("Of other terms.")
+    with client_of(bank) as http:
+        page = Visitor(http, bank.create_token("officer", "approver")).get("/console/approvals").text
+    assert "Part of its band is approved outright" in page and "The cutoff after 2027-03-01" in page
+    assert "proposal-looser.html" in page and "dry-run-looser" not in page

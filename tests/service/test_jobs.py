@@ -1,6 +1,8 @@
 import json
 import os
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -49,7 +51,7 @@ def pulled(bank):
     def perform(claim):
         return job_work.perform(bank.workspace, claim) if "pull" in claim.name else ""
 
-    return next(job for job in Jobs(bank.workspace, perform).run() if "pull" in job.name)
+    return next(job for job in Jobs(bank.workspace, perform).run(in_full=True) if "pull" in job.name)
 
 
 def test_one_run_expires_offers_runs_the_missed_nights_and_writes_the_pack(any_bank):
@@ -175,9 +177,29 @@ def test_a_bad_file_holds_up_later_ones_and_its_values_are_not_kept(tmp_path):
         drop(bank, "second.csv", "application_id,amount\nA2,5\n", 20)
         assert all("Rosalind" in pulled(bank).note for _ in range(3)) and not bank.imports()
         assert "first.csv was refused" in bank.alerts.listed()[0].message
+        bank.jobs.retry()
+        ran = subprocess.run(
+            [sys.executable, "-m", "lender_ops", "-w", tmp_path, "--now", "2027-01-01T01:00", "jobs", "run"],
+            capture_output=True,
+        )
+        assert ran.returncode == 1 and b"first.csv" in ran.stdout and b"Rosalind" not in ran.stdout + ran.stderr
+        for minutes_ago, imported in ((0, []), (5, ["first.csv", "second.csv"])):  # mended, and so the newest
+            drop(bank, "first.csv", "application_id,amount\nA1,4\n", minutes_ago)
+            bank.jobs.retry()
+            bank.wait(0.05)
+            assert pulled(bank).state == "done" and [each.source for each in bank.imports()] == imported
+        assert "job" not in bank.alert_kinds()
         assert not any(b"Rosalind" in path.read_bytes() for path in tmp_path.glob("ledger.db*"))
-        drop(bank, "first.csv", "application_id,amount\nA1,4\n", 30)
-        assert pulled(bank).state == "done" and len(bank.imports()) == 2 and not bank.alert_kinds()
+
+
+def test_what_a_person_would_have_noticed_in_an_import_becomes_an_alert_once(tmp_path):
+    with Bank.at(tmp_path, settings=DROP) as bank:
+        files = ["amount\nA1,1", "amount\nA1,2", "amount\nA1,1", "amount", "amount,Late\nA2,1,9", "amount,Late\nA3,1,9"]
+        for place, content in enumerate(files):
+            drop(bank, f"{place}.csv", f"application_id,{content}\n", 30 - place)
+        assert pulled(bank).state == "done" and len(bank.imports()) == 4
+        ignored, empty, repeated = (each.message for each in bank.alerts.listed())
+        assert ("Late" in ignored, "3.csv" in empty, "2.csv" in repeated and "--again" in repeated) == (True,) * 3
 
 
 def test_a_snapshot_takes_its_date_from_its_name_and_never_from_a_constant(tmp_path):
@@ -189,6 +211,9 @@ def test_a_snapshot_takes_its_date_from_its_name_and_never_from_a_constant(tmp_p
         assert pulled(bank).state == "done"
         assert bank.audit("A1").performance[0]["as_of"] == date(2026, 11, 30)
         assert "in the future" in bank.alerts.listed()[0].message
+        (tmp_path / "lender-ops.toml").write_text(DROP + 'as_of_in_name = "tape_%Y%m%d.csv"\npattern = "*.xlsx, *.csv"')
+        drop(bank, "tape_202611.csv", "application_id,status\nA1,open\n", 5)
+        assert "does not fit" in pulled(bank).note
 
 
 def test_a_query_is_pulled_from_the_database_that_its_variable_names(tmp_path, monkeypatch):
@@ -199,6 +224,9 @@ def test_a_query_is_pulled_from_the_database_that_its_variable_names(tmp_path, m
         assert "WAREHOUSE is not set" in pulled(bank).note
         monkeypatch.setenv("WAREHOUSE", f"sqlite:///{tmp_path}/theirs.db")
         assert "added 1 of 1" in pulled(bank).note and pulled(bank).note == "There was nothing new."
+        with closing(sqlite3.connect(tmp_path / "theirs.db")) as theirs:
+            theirs.executescript("DELETE FROM loans")
+        assert pulled(bank).note == "There was nothing new." and not bank.alert_kinds()
 
 
 def test_serve_runs_the_night_in_another_process_logs_no_values_and_leaves_nothing_running(bank):

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from lender_ops import Refused
 from lender_ops.ledger.jobs import Claim
 from lender_ops.moments import date_of, day_of, microseconds
 from lender_ops.settings import Settings
@@ -82,3 +83,30 @@ def test_a_night_holds_up_the_next_while_it_runs_or_is_retried_but_not_once_it_h
     assert following(failures=2, retry_at=now + 1) is None
     assert following(failures=3, retry_at=now + 1) == 1
     assert following(failures=3, retry_at=now) == 0
+
+
+def test_a_pack_is_not_frozen_while_a_pull_fails():
+    settings, now = settings_of(sources={"feed": {"folder": "drop"}}), datetime(2027, 4, 2, 12, tzinfo=UTC)
+    claims = [
+        Claim("night", day_of(date(2027, 3, 30)), finished_at=1),
+        Claim("pull feed", 0, failures=3, retry_at=microseconds(now) + 1),
+    ]
+    assert [name for name, *_ in ran(settings, [now], claims)] == ["night", "night"]
+    claims[1] = replace(claims[1], started_at=microseconds(now), finished_at=1)
+    assert [name for name, *_ in ran(settings, [now], claims)] == ["pack"]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"schedule": {"night_at": "2am"}}, 'from "00:00"'),
+        ({"schedule": {"night_at": 7_200}}, 'from "00:00"'),
+        ({"console": {"url": "lending.example"}}, "such as https://"),
+        ({"alerts": {"owners": {"drfit": "someone"}}}, "'drift'"),
+        ({"alerts": {"webhook": {"url_from": "https://hooks.example/secret"}}}, "name of an environment variable"),
+    ],
+)
+def test_a_slip_in_the_settings_is_refused_with_what_to_write(given, cause):
+    with pytest.raises(Refused, match=cause):
+        Settings.check(given, "The settings")
+    assert settings_of(night_at="2:00") == settings_of()

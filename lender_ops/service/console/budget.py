@@ -29,7 +29,7 @@ _LABELS = {
     "bad_rate": "The bad rate",
 }  # fmt: skip
 _ASSUMED = ("applications_a_day", "amount", "take_up", "bad_rate")
-_USUAL_DAYS = 180
+_USUAL_DAYS = {"lottery": 180, "expansion": 3 * 365}
 
 
 def plan_from(form: Mapping[str, str], settings: Settings) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def plan_from(form: Mapping[str, str], settings: Settings) -> dict[str, Any]:
         return round(float(typed.removesuffix("%")) / 100, 12)
 
     def several(read: Callable[[str], Any]) -> Callable[[str], list[Any]]:
-        return lambda typed: [read(each) for each in re.findall(r"[^\s,;]+", typed)]
+        return lambda typed: [read(each) for each in re.findall(r"[^\s,;%]+", typed)]
 
     lending = {
         "max_amount": float, "max_principal": float, "stop_loss": float, "max_pd": share, "offer_days": int,
@@ -67,27 +67,39 @@ def plan_from(form: Mapping[str, str], settings: Settings) -> dict[str, Any]:
     return plan | ({"assume": assumed} if assumed else {})
 
 
+def _assumptions_in_the_form(text: str) -> str:
+    def reworded(found: re.Match[str]) -> str:
+        return " and ".join(_LABELS[each].lower() for each in found[1].split(" and ")) + " under Your own assumptions"
+
+    keys = "|".join(_ASSUMED)
+    return re.sub(rf"\b((?:{keys})(?: and amount)?) under \[assume\](?: in the plan)?", reworded, text)
+
+
 def _in_the_forms_words(message: str) -> str:
     """A plan's faults name the keys of a plan file."""
     names = "|".join(_LABELS)
-    lines = (line.removeprefix("The plan: ") for line in message.splitlines())
+    lines = (line.removeprefix("The plan: ") for line in _assumptions_in_the_form(message).splitlines())
     lines = (re.sub(rf"^(?:assume\.)?({names})\b", lambda found: _LABELS[found[1]], line) for line in lines)
     keys = "|".join(name for name in _LABELS if "_" in name)
     return "\n".join(re.sub(rf"\b({keys})\b", lambda found: _LABELS[found[1]].lower(), line) for line in lines)
 
 
 def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
+    def usual_ends(visit: Visit) -> dict[str, str]:
+        today = context.workspace.today(visit.settings)
+        return {kind: str(today + timedelta(days=days - 1)) for kind, days in _USUAL_DAYS.items()}
+
     async def form_page(http: Request, visit: Visit, code: int = 200, **shown: str) -> Response:
         policy = (await run_in_threadpool(context.status)).policy
         values = {"error": None, "priced": None} | shown
-        return page(http, "budget", code, form=visit.form, policy=policy, **values)
+        return page(http, "budget", code, form=visit.form, policy=policy, usual_ends=usual_ends(visit), **values)
 
     @router.get("/budget")
     async def blank(http: Request) -> Response:
         visit = await visits.of(http, "propose")
         await run_in_threadpool(context.workers.submit, reading.warm_up)
         today = context.workspace.today(visit.settings)
-        visit.form = {"kind": "lottery", "starts": str(today), "ends": str(today + timedelta(days=_USUAL_DAYS - 1))}
+        visit.form = {"kind": "lottery", "starts": str(today), "ends": usual_ends(visit)["lottery"]}
         return await form_page(http, visit)
 
     @router.post("/budget/price")
@@ -98,7 +110,7 @@ def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
             brief = await context.of_plans(Plans.preview, file)
         except Refused as error:
             return await form_page(http, visit, priced="", error=_in_the_forms_words(str(error)))
-        return await form_page(http, visit, priced=plan_brief(brief, "console/priced.html"))
+        return await form_page(http, visit, priced=_assumptions_in_the_form(plan_brief(brief, "console/priced.html")))
 
     @router.post("/budget/dry-run")
     async def dry_run(http: Request) -> Response:

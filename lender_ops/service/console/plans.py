@@ -11,7 +11,7 @@ from lender_ops.decisions.status import plan_status
 from lender_ops.decisions.tokens import SignedIn
 from lender_ops.errors import Refused
 from lender_ops.fairness.withholding import findings_in, without
-from lender_ops.reporting.marks import marked, without_marked_parts
+from lender_ops.reporting.marks import marked, of_terms, without_marked_parts
 from lender_ops.reporting.pages import render
 from lender_ops.service import actions
 from lender_ops.service.console.pages import go_to, page
@@ -36,6 +36,8 @@ def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
                 obstacle = str(error)
             changes = effects(standing, plan, now) if found.state == "proposed" else []
             waivers = [each for each in standing.waivers_in_force(now) if each.plan == plan.name]
+        brief, dry_run = (context.workspace.report(f"{each}-{plan.name}.html") for each in ("proposal", "dry-run"))
+        is_rehearsed = dry_run.is_file() and dry_run.read_text("utf-8").endswith(of_terms(plan.terms.file))
         findings = list(found.fairness.findings if found.fairness else ())
         return {
             "plan": found,
@@ -43,11 +45,8 @@ def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
             "obstacle": obstacle,
             "waivers": waivers,
             "findings": findings if who.may(PROTECTED) else dict.fromkeys(without(findings, findings_in(found))),
-            "reports": [
-                each for each in (f"proposal-{plan.name}.html", f"dry-run-{plan.name}.html")
-                if context.workspace.report(each).is_file()
-            ],
-        }  # fmt: skip
+            "reports": [brief.name] * brief.is_file() + [dry_run.name] * is_rehearsed,
+        }
 
     @router.get("/plans")
     async def spending(http: Request) -> Response:
