@@ -51,3 +51,4 @@ bench: install
 	$(BIN)/python -m benchmarks.governance
 	$(BIN)/python -m benchmarks.replicas
 	$(BIN)/python -m benchmarks.service_load
+	$(BIN)/python -m benchmarks.everything

@@ -103,7 +103,7 @@ class Applications:
 
 
 def read_applications(
-    view: View, cutoffs: Cutoffs, day: int, serviced_ids: pa.ChunkedArray, logged_draws: pa.Table
+    view: View, cutoffs: Cutoffs, day: int, serviced_ids: pa.Array, logged_draws: pa.Table
 ) -> tuple[Applications, Ints]:
     """Also returns the application of each of `serviced_ids`: -1 if it came after `day`, -2 if there is none."""
     score = cutoffs.latest
@@ -125,7 +125,7 @@ def read_applications(
         merging.latest_of_each(part.drop_columns(["id", "application_id"]), owner, len(ids)) for part, owner in in_order
     ]
     facts = pa.table({name: part[name] for part in merged for name in part.column_names})
-    serviced_owner = places(serviced_ids, ids)
+    serviced_owner = places(pa.chunked_array([serviced_ids]), ids)
     serviced = np.zeros(len(ids), bool)
     serviced[serviced_owner[serviced_owner >= 0]] = True
 

@@ -15,12 +15,13 @@ from lender_ops.book.columns import floats, least, only, places
 from lender_ops.book.cutoffs import Cutoffs
 from lender_ops.book.lives import Lives, in_finished_vintages, lives_of
 from lender_ops.book.outcomes import Outcomes
+from lender_ops.book.performance import Performance, Statements
 from lender_ops.book.regime import Regime
 from lender_ops.book.scale import Bands, cutoff
 from lender_ops.book.spells import Spells
 from lender_ops.decisions.standing import Standing
 from lender_ops.ledger import imports, log, merging, records
-from lender_ops.ledger.kinds import APPLICATION, BOOKING, PERFORMANCE, SERVICING
+from lender_ops.ledger.kinds import APPLICATION, BOOKING, SERVICING
 from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, end_of
 from lender_ops.results import Unknown
@@ -40,17 +41,16 @@ class Book:
         self.position = view.position
         self.settings = settings
         self.horizon = Horizon.of(settings.outcome) if settings.outcome else None
-        performance = view.facts(PERFORMANCE, (*history.FIELDS, "received"))
+        stated = Statements(view)
         ends_at = end_of(date_of(day), settings.timezone)
         self.standing = Standing.of(view, ends_at)
         cutoffs, draws = Cutoffs(settings.score, self.standing, ends_at), log.draws(view, ends_at)
-        applications, owner = read_applications(view, cutoffs, day, performance["application_id"], draws)
-        by_then = ~(floats(performance["as_of"]) > day)
-        self.unmatched_ids = len(performance["application_id"].filter((owner == -2) & by_then).unique())
+        applications, owner = read_applications(view, cutoffs, day, stated.ids, draws)
+        self.unmatched_ids = stated.count_ids(owner == -2, day)
         self.score = cutoffs.latest
         """The settings' scale, with the cutoff in force."""
         self.bands = Bands.of(self.score, applications.safety, self._drawn_edges(applications))
-        self._follow(day, applications, performance.drop_columns("application_id"), owner)
+        self._follow(day, applications, *stated.in_force(owner))
 
     def _drawn_edges(self, applications: Applications) -> list[float]:
         edges = [
@@ -66,17 +66,15 @@ class Book:
         is_an_edge = np.count_nonzero(tested == (worst := tested.min(initial=np.inf))) >= _FEWEST_AT_AN_EDGE
         return edges + [float(worst)] * bool(is_an_edge and (applications.safety < worst).any())
 
-    def _follow(self, day: int, applications: Applications, performance: pa.Table, owner: Ints) -> None:
+    def _follow(self, day: int, applications: Applications, performance: Performance, owner: Ints) -> None:
         self.day, self.ends_at = day, end_of(date_of(day), self.settings.timezone)
         self.applications, self._performance, self._owner = applications, performance, owner
         self.loans = applications.is_loan
         self.start = np.fmax(applications.booked_day, applications.day)[self.loans]
-        # A row with only a balance does not say that the loan is good.
-        of_a_loan = np.append(self.loans, [False, False])[owner] & merging.any_stated(performance, history.FIELDS)
-        loan = (self.loans.cumsum() - 1)[owner[of_a_loan]]
-        undated = ~merging.any_stated(performance, ["as_of", "status_on"])
-        tape_goes_on = bool((undated & (owner == -1)).any())
-        rows = performance.filter(of_a_loan)
+        of_a_loan = np.append(self.loans, [False, False])[owner] & performance.tells_of_the_outcome
+        loan = (self.loans.cumsum(dtype=np.int32) - 1)[owner[of_a_loan]]
+        tape_goes_on = bool((np.isnan(performance.as_of) & np.isnan(performance.status_on) & (owner == -1)).any())
+        rows = performance.only(of_a_loan)
         self.history = history.history_at(day, rows, loan, self.start, self.horizon, tape_goes_on)
         self.band = self.bands.index(applications.safety)
 

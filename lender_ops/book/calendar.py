@@ -27,9 +27,11 @@ def month_name(month: float) -> str:
 
 
 def _look_up(table: Floats, days: ArrayLike) -> Floats:
-    days = np.asarray(days, float)
+    """In the precision of `days`, which for performance rows is single."""
+    days = np.asarray(days, np.float32 if getattr(days, "dtype", None) == np.float32 else float)
     dated = np.isfinite(days)
-    return np.where(dated, table.take(np.where(dated, days - _FIRST_DAY, 0).astype(int), mode="clip"), days)
+    places = np.where(dated, days - _FIRST_DAY, 0).astype(np.int32)
+    return np.where(dated, table.astype(days.dtype, copy=False).take(places, mode="clip"), days)
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ def places(ids: pa.ChunkedArray, among: pa.Array) -> Ints:
 
 def least(groups: Ints, values: Floats, size: int) -> Floats:
     """Each group's least value, ignoring NaN. A group with none gets NaN."""
-    found, stated = np.full(size, np.inf), ~np.isnan(values)
-    np.minimum.at(found, groups[stated], values[stated])
-    return np.where(found == np.inf, np.nan, found)
+    found = np.full(size, np.nan, np.result_type(values, np.float32))
+    np.fmin.at(found, groups, values)
+    return np.where(found == np.inf, np.nan, found).astype(float)
 
 
 def greatest(groups: Ints, values: Floats, size: int) -> Floats:

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import floats, is_one_of, last_day, least, only
+from lender_ops.book.columns import last_day, least, only
+from lender_ops.book.performance import CHARGED_OFF, OPEN, PAID_OFF, SOLD, Performance, picked
 from lender_ops.stats import Floats, Ints, Mask
 
-FIELDS = ("status", "status_on", "days_past_due", "worst_days_past_due", "bad", "bad_on")
 MOST_UNDATED = 0.1
 """The share of bads that may lack a date before nothing is said about ages short of the horizon."""
 LONGEST_REPORTING_GAP = 45
@@ -51,29 +50,27 @@ class History:
 
 
 def history_at(
-    day: int, facts: pa.Table, loan: Ints, start: Floats, horizon: Horizon | None, tape_goes_on: bool
+    day: int, facts: Performance, loan: Ints, start: Floats, horizon: Horizon | None, tape_goes_on: bool
 ) -> History:
     """`loan` gives each row's loan, and `start` each loan's first day.
 
     `tape_goes_on` says that there are also undated outcomes of loans made after `day`.
     """
-    as_of = floats(facts["as_of"])
-    order = np.lexsort((as_of, loan))
-    facts, loan, as_of = facts.take(order), loan[order], as_of[order]
-    closed = is_one_of(facts["status"], "paid_off", "charged_off", "sold")
-    status_day, label = only(closed, floats(facts["status_on"])), floats(facts["bad"])
-    status_day = only(~(status_day < start[loan] - 31), status_day)  # closed before it began: a code, not a date
-    label_day = floats(facts["bad_on"])
-    label = np.where(np.isnan(label) & ~np.isnan(label_day), 1, label)
+    as_of, label_day, closed = facts.as_of, facts.bad_on, facts.status > OPEN
+    status_day = only(closed, facts.status_on)
+    began = start.astype(np.float32)[loan]
+    status_day[status_day < began - 31] = np.nan  # closed before it began: a code, not a date
+    label = np.where(np.isnan(facts.bad) & ~np.isnan(label_day), 1, facts.bad)
     if horizon:  # "not bad so far" is not "good"
-        label = only((label != 0) | closed | ~(horizon.completed(start[loan], as_of) < horizon.length), label)
+        so_far = np.flatnonzero((label == 0) & ~closed)
+        label[so_far[horizon.completed(start[loan[so_far]], as_of[so_far]) < horizon.length]] = np.nan
     speaks_of = np.fmin(status_day, as_of)
 
     # An outcome with no date was known once its horizon had passed, and at the latest when its tape ends.
     undated = np.isnan(speaks_of)
-    tape_end = last_day(start[loan[undated]], only(undated, label_day), only(np.isnan(as_of), status_day))
+    tape_end = last_day(start[loan[undated]], label_day[undated], status_day[np.isnan(as_of)])
     tape_end = np.inf if tape_goes_on else tape_end
-    past_horizon = horizon.completed(start[loan], day) >= horizon.length if horizon else np.zeros_like(undated)
+    past_horizon = (horizon.completed(start, day) >= horizon.length)[loan] if horizon else np.zeros_like(undated)
     in_effect = np.where(undated, past_horizon | (not tape_end > day), speaks_of <= day)
     label_known = ~np.isnan(label) & (in_effect | past_horizon)
 
@@ -86,28 +83,34 @@ def history_at(
     open_later[loan[(speaks_of > day) & np.isnan(label)]] = True
     snapshot = ~(least(loan, as_of, len(start)) - start <= LONGEST_REPORTING_GAP)
     # A snapshot that does not date its charge-offs would show every earlier day without them.
-    charged_off = is_one_of(facts["status"], "charged_off") & snapshot[loan]
+    charged_off = (facts.status == CHARGED_OFF) & snapshot[loan]
     snapshot &= np.isnan(status_day[charged_off]).sum() <= MOST_UNDATED * charged_off.sum()
 
     kept = in_effect | label_known
-    loan, rows, in_effect = loan[kept], facts.filter(kept), in_effect[kept]
-    speaks_of = only(in_effect, speaks_of[kept])
+    loan, in_effect, began = loan[kept], in_effect[kept], began[kept]
+    closing_is_dated, label = ~np.isnan(status_day)[kept] & in_effect, label[kept]
+    del status_day, closed, undated, past_horizon, label_known, charged_off
+    speaks_of, status = only(in_effect, speaks_of[kept]), only(in_effect, facts.status[kept])
     first_of_loan = np.append(True, loan[1:] != loan[:-1])[: len(loan)]
+
+    def if_in_effect(column: Floats) -> Floats:
+        return only(in_effect, column[kept]) if column.strides[0] else picked(column, kept)
+
     return History(
         loan=loan,
-        as_of=only(as_of[kept] <= day, as_of[kept]),
+        as_of=only(as_of <= day, as_of)[kept],
         day=speaks_of,
-        previous_day=np.where(first_of_loan, start[loan], np.fmax(np.roll(speaks_of, 1), start[loan])),
-        is_open=is_one_of(rows["status"], "open") & in_effect,
-        paid_off=is_one_of(rows["status"], "paid_off") & in_effect,
-        charged_off=is_one_of(rows["status"], "charged_off") & in_effect,
-        sold=is_one_of(rows["status"], "sold") & in_effect,
-        closing_is_dated=~np.isnan(status_day[kept]) & in_effect,
-        days_past_due=only(in_effect, floats(rows["days_past_due"])),
-        worst_days_past_due=only(in_effect, floats(rows["worst_days_past_due"])),
-        label=label[kept],
-        label_day=label_day[kept],
-        received=only(in_effect, floats(rows["received"])),
+        previous_day=np.where(first_of_loan, began, np.fmax(np.roll(speaks_of, 1), began)),
+        is_open=status == OPEN,
+        paid_off=status == PAID_OFF,
+        charged_off=status == CHARGED_OFF,
+        sold=status == SOLD,
+        closing_is_dated=closing_is_dated,
+        days_past_due=if_in_effect(facts.days_past_due),
+        worst_days_past_due=if_in_effect(facts.worst_days_past_due),
+        label=label,
+        label_day=picked(label_day, kept),
+        received=if_in_effect(facts.received),
         reach=reach,
         open_at_reach=~seen & open_later & snapshot & (start <= reach),
         label_pending=pending & ~seen,

@@ -1,7 +1,7 @@
 """What the ledger held at one position."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -50,17 +50,20 @@ class View:
         """Every statement that was not withdrawn, oldest first, with its `id`."""
         # Fetching a null costs as much as fetching a value, and most books leave most columns empty.
         wanted = [*names, "stands_for"]
-        filled = wanted if where else [name for name in wanted if self._is_ever_filled(kind, name)]
+        filled = wanted if where else self._ever_filled(kind, wanted)
         rows = bulk.fetch(self.connection, self.select(kind.table, "id", *filled).where(*where))
+        nulls = cache(partial(pa.nulls, len(rows)))
         for name in set(wanted) - set(filled):
-            rows = rows.append_column(name, pa.nulls(len(rows), bulk.arrow_type(kind.table.c[name])))
+            rows = rows.append_column(name, nulls(bulk.arrow_type(kind.table.c[name])))
         ids = rows["id"].to_numpy()
-        speaker = pc.coalesce(rows["stands_for"], pa.array(ids >> tables.LINE_BITS)).to_numpy()
-        standing = ~np.isin(speaker, [tables.NOBODY, *self.withdrawn])
+        speaker = ids >> tables.LINE_BITS
+        if "stands_for" in filled:
+            speaker = pc.coalesce(rows["stands_for"], pa.array(speaker)).to_numpy()
+        standing = ~np.isin(speaker, [tables.NOBODY, *self.withdrawn], kind="sort")
         if up_to_batch is not None:
             standing &= speaker <= up_to_batch
         rows = rows.select(["id", *names])
-        if standing.all() and (np.diff(speaker) >= 0).all() and (np.diff(ids) > 0).all():
+        if standing.all() and (speaker[1:] >= speaker[:-1]).all() and (ids[1:] > ids[:-1]).all():
             return rows
         order = np.lexsort((ids, speaker))
         return rows.take(order[standing[order]])
@@ -119,9 +122,15 @@ class View:
             self._layouts[layout_id] = packing.Layout.from_json(self.connection.execute(query).scalar_one())
         return self._layouts[layout_id]
 
-    def _is_ever_filled(self, kind: Kind, name: str) -> bool:
-        query = sa.select(kind.table.c.id).where(kind.table.c[name].is_not(None)).limit(1)
-        return self.connection.execute(query).first() is not None
+    def _ever_filled(self, kind: Kind, names: list[str]) -> list[str]:
+        """Each look stops at the first row that fills another column, so only the last reads the whole table."""
+        empty = [kind.table.c[name] for name in names]
+        while empty:
+            query = sa.select(*empty).where(sa.or_(*(column.is_not(None) for column in empty))).limit(1)
+            if (row := self.connection.execute(query).first()) is None:
+                break
+            empty = [column for column, value in zip(empty, row, strict=True) if value is None]
+        return [name for name in names if name not in {column.name for column in empty}]
 
 
 class RememberingView(View):

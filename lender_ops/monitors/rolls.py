@@ -6,11 +6,12 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.book.calendar import month_name, month_of
+from lender_ops.book.history import History
 from lender_ops.monitors.periods import MIN_ROWS, nightly_error_rate
 from lender_ops.monitors.rates import MATERIAL_EXCESS
 from lender_ops.monitors.wording import cannot_judge, percent
 from lender_ops.results import Check, verdict
-from lender_ops.stats import Ints, Mask
+from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.shares import Share, chance_of_rise, standardized
 
 STAGES = ("Under 30 days", "30–59", "60–89", "90 or more", "Charged off", "Paid off")
@@ -30,22 +31,15 @@ class Rolls:
 
 def roll_rates(book: Book) -> Rolls:
     history = book.history
-    stage = np.minimum(history.days_past_due // 30, _CHARGED_OFF - 1)
-    stage = np.select([history.charged_off, history.paid_off, history.sold], [_CHARGED_OFF, _PAID_OFF, np.nan], stage)
-    dated = np.flatnonzero(~np.isnan(stage + history.as_of))
-    loan, month, stage = history.loan[dated], month_of(history.as_of[dated]), stage[dated].astype(np.int64)
-    ends_month = np.append((loan[1:] != loan[:-1]) | (month[1:] != month[:-1]), True)[: len(loan)]
-    loan, month, stage = loan[ends_month], month[ends_month], stage[ends_month]
-    moves = np.flatnonzero((loan[1:] == loan[:-1]) & (np.diff(month) == 1) & (stage[:-1] < _CHARGED_OFF))
+    start, end, month, loan = _moves(history)
     latest_rows = ~history.closed & (month_of(history.as_of) == month_of(history.reach))
-    if not len(moves) or np.isnan(history.days_past_due[latest_rows]).sum() > 0.2 * latest_rows.sum():
+    if not len(start) or np.isnan(history.days_past_due[latest_rows]).sum() > 0.2 * latest_rows.sum():
         lack = "it needs days_past_due in each of the latest months"
         return Rolls(tuple(cannot_judge("performance", subject, lack) for subject in _SUBJECTS))
-    start, end, month = stage[moves], stage[moves + 1], month[moves + 1]
     months_ago = month.max() - month
     recent = months_ago < _RECENT_MONTHS
     earlier = ~recent & (months_ago < _RECENT_MONTHS + _EARLIER_MONTHS)
-    age = np.nan_to_num(month - month_of(book.start[loan[moves]])).clip(0, 120).astype(np.int64)
+    age = np.nan_to_num(month - month_of(book.start.astype(np.float32))[loan]).clip(0, 120).astype(np.int16)
     worse = (end > start) & (end != _PAID_OFF)
     period = f"{month_name(month[recent].min())} to {month_name(month.max())}"
     # Young loans roll less than old ones, so the earlier months are reweighted to today's ages and stages.
@@ -56,6 +50,20 @@ def roll_rates(book: Book) -> Rolls:
     )
     counts = np.bincount((start * len(STAGES) + end)[recent], minlength=_CHARGED_OFF * len(STAGES))
     return Rolls(checks, period, tuple(map(tuple, counts.reshape(_CHARGED_OFF, -1).tolist())))
+
+
+def _moves(history: History) -> tuple[Ints, Ints, Floats, Ints]:
+    """From one month's end to the next, in the months that are compared: both stages, the month and the loan."""
+    stage = np.minimum(history.days_past_due // 30, _CHARGED_OFF - 1)
+    for rows, closed_as in ((history.sold, np.nan), (history.paid_off, _PAID_OFF), (history.charged_off, _CHARGED_OFF)):
+        stage[rows] = closed_as
+    dated = ~np.isnan(stage + history.as_of)
+    loan, month, stages = history.loan[dated], month_of(history.as_of[dated]), stage[dated].astype(np.int16)
+    ends_month = np.append((loan[1:] != loan[:-1]) | (month[1:] != month[:-1]), True)[: len(loan)]
+    loan, month, stages = loan[ends_month], month[ends_month], stages[ends_month]
+    moves = (loan[1:] == loan[:-1]) & (np.diff(month) == 1) & (stages[:-1] < _CHARGED_OFF)
+    moves &= month[1:] > month[1:][moves].max(initial=-np.inf) - _RECENT_MONTHS - _EARLIER_MONTHS
+    return stages[:-1][moves], stages[1:][moves], month[1:][moves], loan[1:][moves]  # type: ignore[return-value]
 
 
 def _check(
