@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Final, Self
-from uuid import uuid4
 
 import httpx
 from pydantic_core import ValidationError, to_json
@@ -18,6 +17,7 @@ from pydantic_core import ValidationError, to_json
 from lender_ops.decisions.policy import Policy, judge
 from lender_ops.decisions.requests import ANSWER, Answer, Request, plain
 from lender_ops.errors import Busy, Conflict, Forbidden, Refused, Unauthorised
+from lender_ops.files import replacing
 from lender_ops.settings import Score
 
 FALLBACK: Final = "fallback"
@@ -125,15 +125,12 @@ class Client:
             asked.application_id, verdict.decision, FALLBACK, float(approved), asked.amount if approved else None,
             None, None, FALLBACK, verdict.reasons, verdict.rules,
         )  # fmt: skip
-        draft = record.with_name(f".{uuid4().hex}")
-        draft.touch(mode=0o600)
-        with draft.open("wb") as file:
+        with replacing(record) as draft, draft.open("wb") as file:
             file.write(
                 to_json({"request": asked, "answer": answer, "knockout": verdict.knockout, "at": datetime.now(UTC)})
             )
             file.flush()
             os.fsync(file)
-        draft.replace(record)
         self._owes = True
         return answer
 

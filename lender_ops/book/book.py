@@ -11,7 +11,7 @@ import pyarrow as pa
 from lender_ops.book import history
 from lender_ops.book.applications import Applications, read_applications
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import floats, least, only, places
+from lender_ops.book.columns import floats, give_back_memory, least, only, places
 from lender_ops.book.cutoffs import Cutoffs
 from lender_ops.book.lives import Lives, in_finished_vintages, lives_of
 from lender_ops.book.outcomes import Outcomes
@@ -50,7 +50,9 @@ class Book:
         self.score = cutoffs.latest
         """The settings' scale, with the cutoff in force."""
         self.bands = Bands.of(self.score, applications.safety, self._drawn_edges(applications))
+        give_back_memory()
         self._follow(day, applications, *stated.in_force(owner))
+        give_back_memory()
 
     def _drawn_edges(self, applications: Applications) -> list[float]:
         edges = [
@@ -194,4 +196,7 @@ class Book:
         names = [APPLICATION.packed_column(value_type, name) for name, value_type in types.items()]
         stated = self.view.private(APPLICATION, self.applications.statement_ids.filter(wanted), names)
         place = (among.cumsum() - 1)[owner[wanted]]
-        return merging.latest_of_each(stated, place, int(among.sum())).rename_columns(list(types))
+        found = merging.latest_of_each(stated, place, int(among.sum())).rename_columns(list(types))
+        del stated
+        give_back_memory()
+        return found

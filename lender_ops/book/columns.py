@@ -44,3 +44,9 @@ def only(where: Mask, values: Floats) -> Floats:
 def last_day(*days: Floats) -> float:
     """NaN when there is none."""
     return float(np.fmax.reduce([np.fmax.reduce(each, initial=np.nan) for each in days]))
+
+
+def give_back_memory() -> None:
+    """Arrow's allocator and C's each keep what was freed, and neither can use the other's."""
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()

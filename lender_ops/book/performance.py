@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from lender_ops.book.columns import give_back_memory
 from lender_ops.ledger.kinds import PERFORMANCE
 from lender_ops.ledger.view import View
 from lender_ops.stats import Floats, Ints, Mask
@@ -61,7 +62,7 @@ class Statements:
         rows = rows.drop_columns(["id", "application_id"])
         self._columns = {name: _narrow(name, rows[name]) for name in rows.column_names}
         del rows
-        pa.default_memory_pool().release_unused()
+        give_back_memory()
 
     def count_ids(self, among: Mask, by_day: int) -> int:
         """How many of these ids have a row by that day."""

@@ -64,6 +64,8 @@ class Prospect:
     certain_gain_a_year: float
     """The same, if its bad rate were known for certain."""
     to_settle: Budget | Unknown
+    months_needed: int | None = None
+    """The vintages that a verdict needs, if it lends in fewer."""
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,7 @@ class Prospects:
             gain_a_year=float(weight @ (a_year * pays)),
             certain_gain_a_year=float(weight @ np.maximum(a_year, 0)),
             to_settle=self._budget(guess, buying, chance),
+            months_needed=buying.vintages if too_brief else None,
         )
 
     def _futures(self, guess: float, buying: Buying) -> tuple[Floats, Floats, Floats, Floats]:
@@ -109,12 +110,18 @@ class Prospects:
         if not (enough := (pays if guess < break_even else loses) >= chance).any():
             return Unknown(f"a bad rate of {guess:.1%} is too near the break-even of {break_even:.1%}")
         loans = max(float(_LOANS[enough.argmax()]) * buying.swing - buying.held, 0)
-        return Budget(chance, loans, loans * self._amount / self._book.settings.minor_units, loans / self._a_day)
+        days = max(loans / self._a_day, 30.0 * (buying.vintages - 1) + 1)
+        return Budget(chance, loans, loans * self._amount / self._book.settings.minor_units, days)
 
 
 def warnings_about(found: Prospect | Unknown) -> list[str]:
     if isinstance(found, Unknown) or not found.teaches_nothing:
         return []
+    if found.months_needed:
+        return [
+            f"This budget teaches next to nothing about whether {found.band} pays: a verdict needs loans from "
+            f"{found.months_needed} calendar months, and it lends in fewer."
+        ]
     return [
         f"This budget teaches next to nothing about whether {found.band} pays: its {found.loans:,.0f} loans give a "
         f"right verdict {found.chance_right:.0%} of the time."

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from lender_ops.errors import Refused
+from lender_ops.files import replacing
 from lender_ops.intake import cells
 from lender_ops.intake.source import Source
 from lender_ops.stats import Ints
@@ -93,8 +94,8 @@ def _write_new(wanted: Path, content: bytes) -> Path:
     """Takes the next free name, since a file of that name may hold rows that someone is still correcting."""
     names = chain([wanted], (wanted.with_stem(f"{wanted.stem}-{number}") for number in count(2)))
     path = next(name for name in names if not name.exists() or (name.is_file() and name.read_bytes() == content))
-    path.touch(mode=0o600)
-    path.write_bytes(content)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
     return path
 
 

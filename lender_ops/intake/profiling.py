@@ -63,9 +63,13 @@ def profiles(source: Source) -> list[Profile]:
         for place, column in enumerate(piece.cells.columns):
             if place < len(found) and found[place].is_varied:
                 continue
-            text = cells.as_text(column.combine_chunks())
             if place == len(found):
-                found.append(Profile(source.header[place], text.slice(0, _SAMPLE_ROWS)))
-            counts = pc.value_counts(cells.canonical(text).drop_null())
-            found[place].tally.update(dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True)))
+                found.append(Profile(source.header[place], cells.as_text(column[:_SAMPLE_ROWS].combine_chunks())))
+            plain = column if pa.types.is_floating(column.type) else cells.as_text(column.combine_chunks())
+            values, counts = pc.value_counts(plain).flatten()  # numbers are slow to write, so each is written once
+            for value, count in zip(
+                cells.canonical(cells.as_text(values)).to_pylist(), counts.to_pylist(), strict=True
+            ):
+                if value is not None:
+                    found[place].tally[value] += count
     return [profile for profile in found if profile.heading]

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import sqlalchemy as sa
 
 from lender_ops.errors import Busy
+from lender_ops.files import replacing
 from lender_ops.ledger import bulk, erasures, packing, tables
 from lender_ops.ledger.kinds import APPLICATION, Kind
 from lender_ops.ledger.protected import ATTRIBUTES
@@ -81,8 +82,7 @@ def _unpacked(view: View, kind: Kind) -> Iterator[pa.Table]:
 
 
 def _write(pieces: Iterator[pa.Table], path: Path) -> int:
-    path.touch(mode=0o600)
     first = next(pieces)
-    with pq.ParquetWriter(path, first.schema) as file:
+    with replacing(path) as draft, pq.ParquetWriter(draft, first.schema) as file:
         file.write_table(first)
         return len(first) + sum(file.write_table(piece) or len(piece) for piece in pieces)

@@ -107,13 +107,19 @@ class Ledger:
     def _connected(self) -> Iterator[sa.Connection]:
         try:
             with self._engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                except Refused:
+                    raise
+                except Exception:  # after a commit that failed, SQLAlchemy would pool it with its transaction open
+                    connection.invalidate()
+                    raise
         except self._unavailable as error:
             raise busy(error) from error
 
     def replace_with(self, source: View) -> None:
         """All of it or none."""
-        with self._engine.connect() as connection:
+        with self._connected() as connection:
             take_turn(connection)
             copies.copy_into(source, connection)
             connection.commit()

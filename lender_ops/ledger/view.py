@@ -13,7 +13,7 @@ from lender_ops.errors import Refused
 from lender_ops.ledger import bulk, merging, packing, seals, tables
 from lender_ops.ledger.kinds import Kind
 
-_SIDE_ROWS_AT_ONCE = 50_000
+_SIDE_ROWS_AT_ONCE = 10_000
 
 
 class View:

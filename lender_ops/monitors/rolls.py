@@ -63,7 +63,7 @@ def _moves(history: History) -> tuple[Ints, Ints, Floats, Ints]:
     loan, month, stages = loan[ends_month], month[ends_month], stages[ends_month]
     moves = (loan[1:] == loan[:-1]) & (np.diff(month) == 1) & (stages[:-1] < _CHARGED_OFF)
     moves &= month[1:] > month[1:][moves].max(initial=-np.inf) - _RECENT_MONTHS - _EARLIER_MONTHS
-    return stages[:-1][moves], stages[1:][moves], month[1:][moves], loan[1:][moves]  # type: ignore[return-value]
+    return stages[:-1][moves], stages[1:][moves], month[1:][moves], loan[1:][moves]
 
 
 def _check(

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from lender_ops.errors import Refused
+from lender_ops.files import replacing
 from lender_ops.intake.problems import FORMULA_STARTS, inert
 
 
@@ -23,8 +24,8 @@ def check_destination(path: Path, ours: bytes) -> None:
 
 def write_csv(table: pa.Table, path: Path) -> str:
     try:
-        path.touch(mode=0o600)
-        csv.write_csv(pa.table(list(map(_as_written, table.columns)), list(map(inert, table.column_names))), path)
+        with replacing(path.resolve()) as draft:
+            csv.write_csv(pa.table(list(map(_as_written, table.columns)), list(map(inert, table.column_names))), draft)
     except OSError as error:
         raise Refused(f"{path} cannot be written: {error.strerror or error}.") from error
     return str(path.resolve())

@@ -9,6 +9,7 @@ from lender_ops.decisions import tokens
 from lender_ops.decisions.requests import label
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
+from lender_ops.files import replacing
 from lender_ops.governance.retention import kept_until
 from lender_ops.ledger import erasures, tables
 from lender_ops.ledger.batch import Batch
@@ -156,9 +157,8 @@ class Erasing:
         with workspace.ledger.read() as view:
             log = Erasures.of(view)
         if log.events:
-            draft = workspace.folder / f".{LIST_FILE}"
-            draft.write_text("".join(json.dumps(each) + "\n" for each in log.events), encoding="utf-8")
-            draft.replace(workspace.folder / LIST_FILE)
+            with replacing(workspace.folder / LIST_FILE) as draft:
+                draft.write_text("".join(json.dumps(each) + "\n" for each in log.events), encoding="utf-8")
         if not log.unscrubbed:
             return ()
         scrubbed = tuple(scrubbing.scrub(workspace, log.unscrubbed))

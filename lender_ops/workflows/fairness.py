@@ -15,6 +15,7 @@ from lender_ops.fairness.findings import Review
 from lender_ops.fairness.people import People
 from lender_ops.fairness.review import NO_ATTRIBUTE, Reviewing
 from lender_ops.fairness.suppression import for_reports
+from lender_ops.files import PRIVATE
 from lender_ops.ledger import records, tables
 from lender_ops.monitors.periods import Reference, nightly_error_rate, reference_for
 from lender_ops.reporting.pages import fairness_report
@@ -56,7 +57,7 @@ def run_fairness(workspace: Workspace, asked: Asked, when: date | None, position
         found = replace(found, rows=write_csv(rows.append_column("protected", [["yes"] * len(rows)]), asked.rows))
     page = fairness_report(for_reports(found, people.settings), book.settings)
     name = f"fairness-{'' if found.model is None else f'{found.model}-'}{found.date}.html"
-    return replace(found, report=str(workspace.publish(name, page, 0o600)))
+    return replace(found, report=str(workspace.publish(name, page, PRIVATE)))
 
 
 def _review(people: People, asked: Asked) -> Review:

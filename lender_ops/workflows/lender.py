@@ -18,6 +18,7 @@ from lender_ops.decisions.status import PlanStatus
 from lender_ops.decisions.waivers import Waiver
 from lender_ops.errors import Refused
 from lender_ops.experiments.progress import Progress
+from lender_ops.files import PRIVATE
 from lender_ops.ledger import imports
 from lender_ops.ledger.imports import ImportRecord
 from lender_ops.ledger.verify import Verification, verify
@@ -193,7 +194,7 @@ class Lender:
         from lender_ops.reporting.pages import render
 
         html = render("audit.html", found=found, lender=workspace.settings().name, rehearsal=self.is_rehearsal)
-        return replace(found, report=str(workspace.publish(audit_page(found.application_id), html, 0o600)))
+        return replace(found, report=str(workspace.publish(audit_page(found.application_id), html, PRIVATE)))
 
     def reconcile(self, date: date | str | None = None) -> "Reconciliation":
         """Compares observe-only answers with the lender's own decisions."""

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 from collections.abc import Iterator
 from datetime import date
 from difflib import SequenceMatcher
@@ -13,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from lender_ops.errors import Refused
+from lender_ops.files import PRIVATE, SHARED, replacing
 from lender_ops.governance.figures import csv_files
 from lender_ops.reporting.pack import STORED, Sealed
 from lender_ops.reporting.pack_pages import Presentation
@@ -32,14 +32,14 @@ def rendered(sealed: Sealed, look: Presentation) -> dict[str, bytes]:
 
 def write(files: dict[str, bytes], stem: Path) -> None:
     """The annex is for its owner's eyes only."""
-    for folder in (stem, Path(f"{stem}-fair-lending")):
-        shutil.rmtree(folder, ignore_errors=True)
-    Path(f"{stem}-fair-lending.html").unlink(missing_ok=True)
-    for name, content in files.items():
-        path = Path(f"{stem}{name}")
+    paths = {Path(f"{stem}{name}"): name for name in files}
+    for path, name in paths.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(mode=0o600 if name.startswith("-") else 0o666)
-        path.write_bytes(content)
+        with replacing(path, PRIVATE if name.startswith("-") else SHARED) as draft:
+            draft.write_bytes(files[name])
+    annex = Path(f"{stem}-fair-lending")
+    for earlier in {*stem.glob("*.*"), *annex.glob("*.*"), annex.with_suffix(".html")} - paths.keys():
+        earlier.unlink(missing_ok=True)
 
 
 def read(stem: Path) -> dict[str, Any]:

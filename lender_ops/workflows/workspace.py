@@ -9,7 +9,6 @@ from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
-from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from lender_ops.decisions.audit import Auditor
@@ -17,6 +16,7 @@ from lender_ops.decisions.desk import Desk
 from lender_ops.decisions.keys import Keys
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
+from lender_ops.files import SHARED, replacing
 from lender_ops.ledger import imports, log, records
 from lender_ops.ledger.database import WAIT_FOR_WRITER_SECONDS, Ledger
 from lender_ops.ledger.view import View
@@ -143,14 +143,11 @@ class Workspace:
     def report(self, name: str) -> Path:
         return self.folder / REPORTS_FOLDER / name
 
-    def publish(self, name: str, html: str, mode: int = 0o666) -> Path:
-        """Readers see the old report or the new one, never half of one."""
-        path = self.report(name)
-        path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".{name}.{uuid4().hex}")
-        draft.touch(mode=mode)
-        draft.write_text(html, encoding="utf-8")
-        return draft.replace(path)
+    def publish(self, name: str, html: str, mode: int = SHARED) -> Path:
+        (path := self.report(name)).parent.mkdir(exist_ok=True)
+        with replacing(path, mode) as draft:
+            draft.write_text(html, encoding="utf-8")
+        return path
 
 
 def audit_page(application_id: str) -> str:

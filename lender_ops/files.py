@@ -1,0 +1,20 @@
+"""Writes a file whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+PRIVATE, SHARED = 0o600, 0o666
+
+
+@contextmanager
+def replacing(path: Path, mode: int = PRIVATE) -> Iterator[Path]:
+    """Yields a draft to write to. Readers see the old file or the new one, even if the disk fills."""
+    draft = path.with_name(f".{uuid4().hex}.draft")
+    try:
+        draft.touch(mode=mode)
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
