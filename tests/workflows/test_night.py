@@ -35,7 +35,7 @@ def test_a_night_run_twice_or_by_two_workers_is_stored_once(any_lender, table):
     assert first == second == any_lender.nightly()
     assert Path(first.report).read_bytes() == html
     found = any_lender.verify()
-    assert (found.ok, found.position) == (True, 3)
+    assert (found.ok, found.position) == (True, 4)  # settings, import, night and alerts
 
 
 def test_a_past_night_equals_one_on_a_ledger_that_ends_that_day(new_lender, table, database_url):
