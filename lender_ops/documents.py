@@ -17,7 +17,19 @@ NO_ID = ("null", "nan", "none", "n/a", "#n/a", "\\n")
 _TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|(dict|function-\w+)\[.*")
 _PROTECTED = r"(^|_)(sex|gender|race|ethnicity|age|marriage|marital|religion|nationality|disability)(_|$)"
 _NOT_A_BORROWERS_AGE = r"(account|loan|business|vehicle|company|credit|file|trade).*age"
-_SHOWN, _MOST_FAULTS = 80, 10
+_SHOWN, _MOST_FAULTS, _LONGEST = 80, 10, 5_000_000
+_SLIPS = {
+    "[“”‘’„]": 'It has curly quotes, as a word processor types them. Use straight ones: ".',
+    "[\u00a0\u200b\u202f]": "It has an invisible space, as pasted from a page. Type that line again.",
+    r'"[^"]*\\': "Write a path with / between its folders, or put it in single quotes.",
+    r"= *(True|TRUE|False|FALSE|[Yy]es|[Nn]o)$": "Write true or false, in lower case.",
+    r"= *\d{1,4}[/.-]\d\d?[/.-]\d+$": "Write a date as 2027-01-31.",
+    r"= *[\d.,]+ *%$": "Write a share as a fraction: 5% is 0.05.",
+    r"= *([$€£].*|\.\d+|\d+([, ]\d+)+(\.\d+)?|[\d.]+ *[kKmM])$": "Write a plain number, such as 500000 or 0.05.",
+    r"= *\[? *[^\W\d]": "Put text in quotes.",
+    r"^[\w .-]+:": "Put = between a name and its value.",
+    r"^[\w.-]+ [^=]*\w *=": "Put a name that has spaces in quotes.",
+}
 
 
 @lru_cache(maxsize=8_192)
@@ -53,13 +65,22 @@ class Document(BaseModel):
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig")))
+        with path.open(encoding="utf-8-sig") as file:
+            text = unicodedata.normalize("NFC", file.read(_LONGEST + 1))
+        if len(text) > _LONGEST:
+            raise Refused(f"{path} is longer than {_LONGEST:,} characters, which is the limit. Is it the right file?")
+        return tomllib.loads(text)
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise Refused(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from error
+    except RecursionError as error:
+        raise Refused(f"{path} has brackets nested too deeply.") from error
     except tomllib.TOMLDecodeError as error:
-        raise Refused(f"{path} is not valid TOML: {error}.") from error
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.rstrip().split("\n")[: int(number[1]) if number else None][-1].partition("#")[0].strip()
+        advice = next((advice for slip, advice in _SLIPS.items() if re.search(slip, line)), "")
+        raise Refused(f"{path} is not valid TOML: {error}. {advice}".strip()) from error
 
 
 @contextmanager

@@ -17,11 +17,11 @@ from lender_ops.intake import cells, furniture
 from lender_ops.intake.delimited import open_delimited, open_text, read_line
 from lender_ops.intake.header import HEAD_ROWS, find_header
 from lender_ops.intake.maps import FileOptions
-from lender_ops.intake.source import Piece, Source, rows_a_piece, table_of
+from lender_ops.intake.source import Piece, Source, refuse_if_too_long, rows_a_piece, table_of
 from lender_ops.intake.spool import Spool
 from lender_ops.ledger.columns import MAX_COLUMNS
 
-_JSON_LINES_A_PIECE = 20_000
+_JSON_LINES_A_PIECE, _LARGEST_WORKBOOK = 20_000, 200_000_000
 
 
 def open_source(origin: Path | pd.DataFrame, options: FileOptions, wanted: set[str]) -> Source:
@@ -69,6 +69,7 @@ def _parquet(path: Path) -> Source:
     damaged = f"{path.name} is cut off, or is not a Parquet file. Copy or export it again."
     try:
         header = pq.read_schema(path).names
+        refuse_if_too_long(path.name, pq.read_metadata(path).num_rows)
     except (pa.ArrowException, OSError) as error:
         raise Refused(damaged) from error
 
@@ -88,6 +89,8 @@ def _workbook(path: Path, sheet: str | None, wanted: set[str]) -> Source:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
         raise Refused("Reading spreadsheets needs the `excel` extra. Install it, or save as CSV.") from error
+    if path.stat().st_size > _LARGEST_WORKBOOK:  # it is read whole
+        raise Refused(f"{path.name} is over {_LARGEST_WORKBOOK // 10**6} MB, the limit for a workbook. Save it as CSV.")
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             names = [n for n in workbook.sheet_names if sheet is None or n.casefold() == sheet.casefold()]
@@ -127,6 +130,7 @@ def _json_lines(path: Path, encoding: str) -> Source:
     spool, header = Spool(), dict[str, None]()
     records = _records(path, encoding)
     while block := list(islice(records, _JSON_LINES_A_PIECE)):
+        refuse_if_too_long(path.name, block[-1][0])
         names = {name: None for _, record in block for name in record}
         header |= names
         if len(header) > MAX_COLUMNS:

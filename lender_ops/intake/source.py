@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from lender_ops.errors import Refused
 from lender_ops.stats import Ints
 
-CELLS_A_PIECE = 2_000_000
+CELLS_A_PIECE, MOST_ROWS = 2_000_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,9 @@ def rows_a_piece(width: int) -> int:
 
 def table_of(columns: list[pa.Array]) -> pa.Table:
     return pa.table(columns, names=[str(place) for place in range(len(columns))])
+
+
+def refuse_if_too_long(name: str, rows: int) -> None:
+    """An import keeps every row's id in memory."""
+    if rows > MOST_ROWS:
+        raise Refused(f"{name} has over {MOST_ROWS:,} rows, which is the limit for one import. Split it, as by year.")

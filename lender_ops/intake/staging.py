@@ -16,7 +16,7 @@ from lender_ops.intake.maps import Bound, Map, bind
 from lender_ops.intake.parsing import ColumnParser, Parser
 from lender_ops.intake.problems import Problems
 from lender_ops.intake.sanity import Sanity
-from lender_ops.intake.source import Piece, Source, rows_a_piece
+from lender_ops.intake.source import Piece, Source, refuse_if_too_long, rows_a_piece
 from lender_ops.intake.spool import Spool
 from lender_ops.ledger import imports, merging
 from lender_ops.ledger.columns import columns_for
@@ -102,6 +102,7 @@ class Stager:
         for piece in self._source.pieces():
             self._skipped |= piece.skipped
             self._rows += len(piece.rows)
+            refuse_if_too_long(self._source.name, self._rows)
             piece = self._without_ragged(piece)
             known = len(self._problems)
             self._conventions = self._conventions or Conventions(self._source, self._bound, self._mapping, piece)

@@ -25,13 +25,14 @@ Result = TypeVar("Result")
 PROTECTED = "see protected data"
 _CODES = ((Unauthorised, 401), (Forbidden, 403), (Conflict, 409), (Refused, 422), (Busy, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
-_WORKERS, _IDLE_SECONDS = 2, 600
+_WORKERS, _MOST_WAITING, _IDLE_SECONDS = 2, 32, 600
 
 
 class Context:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.plans = workspace, Plans(workspace)
         self.workers = Workers(workspace, _WORKERS, _IDLE_SECONDS)
+        self._room = asyncio.Semaphore(_MOST_WAITING)
         self._known: dict[str, Token] = {}
         self._standing, self._one_reader = Standing(), threading.Lock()
 
@@ -63,8 +64,11 @@ class Context:
         return await self.in_a_worker(lambda workspace: method(Plans(workspace), *arguments))
 
     async def in_a_worker(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        if self._room.locked():
+            raise Busy(f"{_MOST_WAITING} requests are already waiting to read the book. Try again.")
         try:
-            return await asyncio.wrap_future(await run_in_threadpool(self.workers.submit, work, *arguments))
+            async with self._room:
+                return await asyncio.wrap_future(await run_in_threadpool(self.workers.submit, work, *arguments))
         except Lost as error:
             raise Busy("The process that did this was lost. It may have run out of memory. Try again.") from error
 

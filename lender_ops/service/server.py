@@ -15,7 +15,7 @@ from lender_ops.service.app import create_app
 from lender_ops.service.logs import log_as_json
 from lender_ops.workflows.workspace import Workspace
 
-_DRAIN_SECONDS = 10
+_DRAIN_SECONDS, _MOST_AT_ONCE = 10, 2_000
 _log = logging.getLogger("lender_ops.server")
 
 
@@ -27,8 +27,8 @@ def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], 
     except OSError as error:
         raise Refused(f"Port {port} on {host} cannot be opened: {error.strerror}.") from error
     log_as_json()
-    quiet = {"access_log": False, "log_config": None, "server_header": False}
-    config = uvicorn.Config(app, proxy_headers=False, timeout_graceful_shutdown=_DRAIN_SECONDS, **quiet)  # type: ignore[arg-type]
+    options = {"access_log": False, "log_config": None, "server_header": False, "limit_concurrency": _MOST_AT_ONCE}
+    config = uvicorn.Config(app, proxy_headers=False, timeout_graceful_shutdown=_DRAIN_SECONDS, **options)  # type: ignore[arg-type]
     server = uvicorn.Server(config)
     for each in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes a signal on, and by default that would end us
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))

@@ -107,6 +107,18 @@ def written_in(format, tmp_path, database_url):
     return stored
 
 
+@pytest.mark.parametrize("format", sorted(path.name[:4] for path in bundled("migrations").glob("versions/0*.py"))[:-1])
+def test_a_ledger_written_in_each_earlier_format_opens_whole_and_verifies(format, tmp_path, database_url):
+    """Each file holds what the code of that time wrote."""
+    stored = written_in(format, tmp_path, database_url)
+    with Bank.at(tmp_path, database_url, WITH_SEX) as bank, bank.workspace.ledger.read() as view:
+        assert (bank.verify().ok, bank.verify().head) == (True, stored["head"][0]["hash"])
+        for name, its_rows in stored.items():
+            table = tables.metadata.tables[name]
+            found = [dict(row) for row in view.connection.execute(table.select()).mappings()]
+            assert len(found) == len(its_rows) and all(dict.fromkeys(table.c.keys()) | row in found for row in its_rows)
+
+
 def test_a_ledger_written_in_format_0006_keeps_its_alerts_waivers_holds_and_erasures(tmp_path, database_url):
     stored = written_in("0006", tmp_path, database_url)
     with Bank.at(tmp_path, database_url, WITH_SEX) as bank:
