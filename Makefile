@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/lender-ops demo
 
 test: install
-	$(BIN)/python -m pytest --numprocesses auto
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .
@@ -23,6 +23,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
+	$(BIN)/python -m pytest --numprocesses auto benchmarks
 	$(BIN)/python -m benchmarks.drift_speed
 	$(BIN)/python -m benchmarks.import_and_night
 	$(BIN)/python -m benchmarks.false_alarms

@@ -1,8 +1,8 @@
 """Reads the book at one business date from one view of the ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +50,8 @@ class Book:
         self.score = cutoffs.latest
         """The settings' scale, with the cutoff in force."""
         self.bands = Bands.of(self.score, applications.safety, self._drawn_edges(applications))
+        self._rows: Callable[[], tuple[Performance, Ints]] = cache(lambda: Statements(view).in_force(owner))
+        """Read again for a copy of the book, which is rare. Kept, they would add a third to its memory."""
         give_back_memory()
         self._follow(day, applications, *stated.in_force(owner))
         give_back_memory()
@@ -70,7 +72,7 @@ class Book:
 
     def _follow(self, day: int, applications: Applications, performance: Performance, owner: Ints) -> None:
         self.day, self.ends_at = day, end_of(date_of(day), self.settings.timezone)
-        self.applications, self._performance, self._owner = applications, performance, owner
+        self.applications = applications
         self.loans = applications.is_loan
         self.start = np.fmax(applications.booked_day, applications.day)[self.loans]
         of_a_loan = np.append(self.loans, [False, False])[owner] & performance.tells_of_the_outcome
@@ -85,7 +87,9 @@ class Book:
         other = self._fresh_copy()
         other.standing, other.score, other.bands = standing, score, Bands.of(score, applications.safety)
         place = np.append(np.where(kept, kept.cumsum() - 1, -1), [-2, -1])
-        other._follow(day, applications.only(kept), self._performance, place[self._owner])
+        rows = self._rows()[0], place[self._rows()[1]]
+        other._rows = lambda: rows
+        other._follow(day, applications.only(kept), *rows)
         return other
 
     def under(self, outcome: Outcome | None) -> "Book":
@@ -95,7 +99,7 @@ class Book:
         other = self._fresh_copy()
         other.settings = self.settings.model_copy(update={"outcome": outcome})
         other.horizon = Horizon.of(outcome) if outcome else None
-        other._follow(self.day, self.applications, self._performance, self._owner)
+        other._follow(self.day, self.applications, *self._rows())
         return other
 
     def _fresh_copy(self) -> "Book":

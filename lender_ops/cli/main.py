@@ -1,6 +1,7 @@
 """The commands on the book. Heavy libraries load inside each command, so that `--help` is quick."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,19 @@ import typer
 from typer import Argument, Option
 
 from lender_ops.cli import alerts, deciding, governance, models, plans, service, servicing, shadow
-from lender_ops.cli.shell import Date, Encoding, Globals, Json, MapFile, Position, Sheet, opened, running
+from lender_ops.cli.shell import (
+    BAD_INPUT,
+    Date,
+    Encoding,
+    Globals,
+    Json,
+    MapFile,
+    Position,
+    Sheet,
+    opened,
+    report,
+    running,
+)
 from lender_ops.errors import Refused
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -151,4 +164,10 @@ app.add_typer(service.app)
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle threads spin
-    app(prog_name="lender-ops")
+    if "--json" not in sys.argv:
+        app(prog_name="lender-ops")
+    try:
+        sys.exit(app(prog_name="lender-ops", standalone_mode=False))
+    except typer.TyperException as error:  # a fault in the command line itself
+        report(getattr(error, "format_message", error.__str__)(), as_json=True)
+        sys.exit(BAD_INPUT)

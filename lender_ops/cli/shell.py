@@ -44,6 +44,12 @@ class Globals:
             raise Refused(f"--now {self.now_text!r} is not a time. Write it as 2027-01-15T09:30.") from error
 
 
+def report(error: str, *, as_json: bool) -> None:
+    print(f"Error: {error}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": error}))
+
+
 @contextmanager
 def running(context: typer.Context, as_json: bool) -> Iterator["Output"]:
     from lender_ops.cli.output import Output
@@ -57,9 +63,7 @@ def running(context: typer.Context, as_json: bool) -> Iterator["Output"]:
         message = str(error) if isinstance(error, Refused | Busy) else f"{type(cause).__name__}: {cause}"
         if context.obj.show_traceback:
             traceback.print_exc()
-        print(f"Error: {message}", file=sys.stderr)
-        if as_json:
-            print(json.dumps({"error": message}))
+        report(message, as_json=as_json)
         raise typer.Exit(BAD_INPUT if refused else OTHER) from error
     if output.failed:
         raise typer.Exit(FAILED_CHECK)

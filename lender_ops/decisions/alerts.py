@@ -109,8 +109,9 @@ def follow_checks(standing: Standing, checks: Sequence[Check], now: int) -> None
             waiver = max(covering, key=lambda each: each.until)
             if (held.get("until") or 0) < day_of(waiver.until):
                 act(standing, number, "waive", waiver.by, waiver.reason, now, until=waiver.until)
+    told = _told_by_plans(standing)
     for name, check in by_name.items():
-        if check.status == "fail":
+        if check.status == "fail" and name not in told:
             standing.alert(CHECK, None, None, check.message, now, subject=name, topic=check.monitor)
 
 
@@ -139,6 +140,14 @@ def replayed(events: Iterable[Row]) -> list[tuple[Row, Alert]]:
         if held := before or standing.alerts.get(event["number"]):
             found.append((event, Alert.of(held)))
     return found
+
+
+def _told_by_plans(standing: Standing) -> set[str]:
+    """The checks that would only repeat what stopped or paused a plan, which has had its own alert."""
+    stopped = [plan.name for plan in standing.plans.values() if plan.stopped_at and not plan.stopped_by]
+    paused = [held["plan"] for _, held in _about(standing, "stop_loss")]
+    found = {check for name in stopped for check in (f"servicing:{name}:harm", f"lottery:{name}:spend")}
+    return found | {f"expansion:{name}" for name in paused}
 
 
 def _about(standing: Standing, kind: str) -> list[tuple[int, Row]]:

@@ -18,7 +18,7 @@ STRAIN = "strain"
 """Money trouble that no record shows. Every world has it, and any mechanism may name it as a cause."""
 OWN_OPINION = ("score", "pd", "decision")
 SHIPPED = ("small-business", "consumer", "merchant")
-_MOST_CELLS = 40_000_000
+_MOST_CELLS = 20_000_000
 _A_CAUSE = "A cause is a number, or name=level of a category, and is declared before its effect."
 Positive = Annotated[float, Field(gt=0)]
 Effect = Annotated[float, Field(ge=-50, le=50)]

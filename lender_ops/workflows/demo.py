@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -21,18 +21,16 @@ from lender_ops.monitors.observed import Reconciliation
 from lender_ops.reporting.pages import render
 from lender_ops.results import Check
 from lender_ops.shadow import exports
-from lender_ops.shadow.arrears import BY_SEGMENT, Collections, Serviced
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import World, simulate
 from lender_ops.workflows.demo_live import LARGER_BOOKING, go_live
-from lender_ops.workflows.drill_servicing import settings_for
+from lender_ops.workflows.demo_research import Research
 from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.plans import FullStatus
-from lender_ops.workflows.throwaway import Clock, throwaway
+from lender_ops.workflows.throwaway import Clock
 from lender_ops.workflows.workspace import LEDGER_FILE, SETTINGS_FILE
 
-_SEED, _SERVICED_LOANS = 1, 50_000
-_LIVE_DAYS, _NEXT_PLAN_DAYS, _SETTLING_DAYS = 90, 100, 20
+_SEED, _LIVE_DAYS, _SETTLING_DAYS = 1, 90, 20
 _PRETEND_CUTOFF, _MATURED = 700, timedelta(days=420)
 _ORIGINATIONS, _PERFORMANCE, _LATEST = "originations.csv", "performance.csv", "latest-performance.csv"
 _MISTAKE, _MISTAKE_MAP = "rescores.csv", "rescores.map.toml"
@@ -74,7 +72,7 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
     progress("Generating and importing the history")
     table, goes_live = exports.originations(world), pd.Timestamp(last_date - timedelta(days=_LIVE_DAYS - 1))
     clock = Clock(goes_live.tz_localize(UTC))
-    with Lender.open(folder, now=clock, database_url=_OWN_SQLITE) as lender:
+    with Lender.open(folder, now=clock, database_url=_OWN_SQLITE) as lender, Research(lender, now) as research:
         _import(lender, table[table["applied_at"] < goes_live], folder / "exports" / _ORIGINATIONS)
         _import(lender, exports.performance(world).query("as_of < @goes_live"), folder / "exports" / _PERFORMANCE)
         tokens = {name: lender.create_token(name, role) for name, role in _STAFF.items()}
@@ -86,9 +84,10 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         progress("Importing a wrong file, and undoing it")
         mistake = _import_by_mistake(lender, world, folder)
         lender.undo_import(mistake.number)
+        progress("Fitting the shadow world")
+        research.fit_and_rehearse(last_date)
         model_reports = _with_a_challenger(lender, progress)
-        shadow_reports = _in_the_shadow_world(lender, last_date, progress)
-        shadow_reports["The servicing test"] = _servicing_test(lender, scenario, clock, progress)
+        research.grade_corrections(progress)
         progress("Running two nights")
         quiet = lender.nightly(last_date - timedelta(days=max(change.days_before_end for change in scenario.changes)))
         latest = lender.nightly(last_date)
@@ -96,6 +95,8 @@ def run_demo(folder: Path, now: datetime | None, progress: Callable[[str], None]
         pretence = folder / "plans" / "pretend.toml"
         pretence.write_text(render("demo/pretend.toml", starts=date_of(world.day[0]), ends=last_date - _MATURED))
         replay = lender.replay(pretence, cutoff=_PRETEND_CUTOFF)
+        progress("Waiting for the dry-run and the drill")
+        shadow_reports = research.reports()
         progress("Writing the quarterly pack")
         quarter = Quarter.holding(last_date)
         pack = lender.report.quarterly(
@@ -132,31 +133,6 @@ def _with_a_challenger(lender: Lender, progress: Callable[[str], None]) -> dict[
         "Its proposal": lender.propose(plan, by="risk analyst").report,
         "The fairness review": lender.fairness(alternatives=True, progress=progress).report,
     }
-
-
-def _in_the_shadow_world(lender: Lender, last_date: date, progress: Callable[[str], None]) -> dict[str, str]:
-    """With few seeds, to be quick."""
-    plan, starts = lender.workspace.folder / "plans" / "larger.toml", last_date + timedelta(days=_NEXT_PLAN_DAYS)
-    plan.write_text(render("demo/larger.toml", starts=starts, ends=starts + timedelta(days=364)))
-    progress("Fitting the shadow world")
-    return {
-        "The world's fidelity": lender.shadow.fit().report,
-        "Where corrections fail": lender.shadow.frontier(applicants=4_000, seeds=3, progress=progress).report,
-        "What-ifs": lender.shadow.what_if(scenario="small-business", seeds=3, progress=progress).report,
-        "A dry-run": lender.dry_run(plan, seeds=20, progress=progress).report,
-        "A drill": lender.drill(["shift", "feed-stops", "expansion"], seeds=4, progress=progress).report,
-    }
-
-
-def _servicing_test(lender: Lender, scenario: Scenario, clock: Clock, progress: Callable[[str], None]) -> str:
-    """The demo's own book is too small for it, so it runs on a larger lender's finished split."""
-    progress("Testing a change in collections")
-    world = Serviced(scenario, Collections(), _SERVICED_LOANS, _SEED)
-    settings = settings_for(world, lender.workspace.settings()).model_copy(update={"name": "A larger simulated lender"})
-    with throwaway(settings, clock) as larger:
-        larger.import_data(world.tape(BY_SEGMENT))
-        larger.shadow.servicing(scenario="consumer", loans=20_000, seeds=4, progress=progress)
-        return str(lender.workspace.publish("servicing.html", Path(larger.servicing().report).read_text("utf-8")))
 
 
 def _import(lender: Lender, table: pd.DataFrame, path: Path) -> None:

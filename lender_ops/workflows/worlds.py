@@ -2,8 +2,9 @@
 
 from lender_ops.book.book import Book
 from lender_ops.errors import Refused
+from lender_ops.moments import day_of
 from lender_ops.shadow import fitting
-from lender_ops.shadow.fit import STORED, Fit, fit_to
+from lender_ops.shadow.fit import STORED, Basis, Fit, fit_to
 from lender_ops.shadow.label import Label
 from lender_ops.shadow.recipe import Recipe
 from lender_ops.shadow.sampling import rows_to_fit
@@ -37,12 +38,19 @@ def fitted_world(workspace: Workspace, book: Book) -> tuple[Fit, Scenario]:
     with workspace.book(fit.date, fit.position) as then:
         if fit.code_version != code_version():
             return new_fit(then, fit.recipe, fit.seed)
-        table, earlier = rows_to_fit(then)
-        return fit, on_one_thread(fitting.fitted, then, table, fit.recipe, fit.leaf_rows, earlier)
+        return fit, _as_in(fit, then)
 
 
 def todays_world(book: Book) -> tuple[Label, Scenario]:
     """A plan meets today's applicants, so the stored graph and dials are fitted to the book as it now stands."""
-    stored = stored_fit(book)
-    fit, scenario = new_fit(book, stored.recipe, stored.seed) if stored else new_fit(book, Recipe(), 0)
+    fit = stored_fit(book)
+    if fit and book.day - day_of(fit.date) <= 1 and (fit.basis, fit.code_version) == (Basis.of(book), code_version()):
+        scenario = _as_in(fit, book)  # its gate was run on all but today's applications
+    else:
+        fit, scenario = new_fit(book, fit.recipe, fit.seed) if fit else new_fit(book, Recipe(), 0)
     return fit.world, scenario.turned(cutoff_depth=None).but(shock=None)
+
+
+def _as_in(fit: Fit, book: Book) -> Scenario:
+    table, earlier = rows_to_fit(book)
+    return on_one_thread(fitting.fitted, book, table, fit.recipe, fit.leaf_rows, earlier)

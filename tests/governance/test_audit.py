@@ -18,7 +18,7 @@ from tests.helpers import applications, monthly_performance, tamper
 from tests.servicing.test_split import POLICIES, behind, start
 
 WORLD = worlds.world("blind", 21, rows=30_000)
-NO_FACTS = ("head", "seals", "batches", "layouts")
+NO_FACTS = ("jobs", "pulled_files", "sessions", "head", "seals", "batches", "layouts")
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from lender_ops import Conflict, Refused
 from lender_ops.cli.main import app
-from lender_ops.service.api import create_app
+from lender_ops.service.app import create_app
 from lender_ops.servicing.health import evidence_of_harm
 from tests.decisions.helpers import SETTINGS, Bank
 from tests.helpers import applications, check, monthly_performance
@@ -144,7 +144,8 @@ def test_the_night_stops_a_split_that_does_harm(bank, ratio, state):
     bank.import_data(drawn[bad][["application_id"]].assign(servicing_from="2027-01-01", servicing_policy="own-1"))
     night = bank.nightly()
     assert (check(night, "servicing", "split: harm").status == "fail") == (state == "stopped")
-    assert (bank.status()["split"].state, bank.alert_kinds()) == (state, ["harm"] * (state == "stopped"))
+    of_harm = [each.kind for each in bank.alerts.listed() if "harm" in each.title]
+    assert (bank.status()["split"].state, of_harm) == (state, ["harm"] * (state == "stopped"))
     assert night.splits[0].arms[1].crossed_over == (bad & (drawn["policy"] == "agency-1")).sum()
 
 

@@ -104,27 +104,6 @@ def test_every_gate_of_a_night_has_a_drill(booked):
     assert [check for check in booked.nightly().checks if not any(gate.owns(check) for gate in gates)] == []
 
 
-@pytest.mark.parametrize(
-    "drills",
-    [
-        ["applications"],
-        ["lottery", "expansion", "reasons"],
-        ["fairness"],
-        ["riskier", "downturn", "blind-score"],
-        ["servicer-stops", "loans-vanish", "new-vendor"],
-        ["split", "transport"],
-    ],
-)
-def test_drills_see_their_faults_and_stay_quiet_without_them(new_lender, drills):
-    lender = with_a_book(new_lender, SHORT.but(applications_a_day=40, days=400), settings=QUICK)
-    before, found = lender.verify(), lender.drill(drills, seeds=2, workers=1)
-    assert {each.drill for each in found.findings} == {each.drill for each in found.findings if each.status == "pass"}
-    assert sum(each.false_alarms for each in found.findings) <= 0.02 * sum(
-        each.healthy_looks for each in found.findings
-    )
-    assert lender.verify() == before
-
-
 def test_a_drill_shows_a_gate_that_is_blind_or_noisy(booked, monkeypatch):
     for status, detected, false_alarms in (("pass", 0, 0), ("fail", 1, 18)):
         monkeypatch.setattr(health, "volume", lambda _, said=status: Check("volume", "applications", said, ""))

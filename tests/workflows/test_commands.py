@@ -2,13 +2,15 @@ import json
 import re
 import subprocess
 import sys
-from datetime import date
+from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from lender_ops import Lender
 from lender_ops.cli.main import app
 from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.world import simulate
@@ -20,7 +22,7 @@ def run(*arguments):
     return done.exit_code, json.loads(done.stdout) if "--json" in arguments else done.output
 
 
-def test_the_demo_finds_what_it_planted_and_never_touches_a_real_ledger(tmp_path, monkeypatch):
+def test_the_demo_finds_what_it_planted_touches_no_real_ledger_and_runs_the_docs_python(tmp_path, monkeypatch):
     monkeypatch.setenv("LENDER_OPS_DATABASE_URL", "not even a URL")
     code, demo = run("--now", "2027-03-10", "demo", tmp_path / "demo", "--json")
     assert (code, demo["verified"]) == (0, True)
@@ -38,7 +40,15 @@ def test_the_demo_finds_what_it_planted_and_never_touches_a_real_ledger(tmp_path
     quiet, brief, latest = (Path(report).read_text("utf-8") for report in demo["reports"])
     assert "No check is failing" in quiet
     assert "segment broker" in latest
-    assert "chance of a right verdict" in brief
+    assert "chance of a right verdict" in brief and all(
+        Path(each).is_file() for each in demo["shadow_reports"].values()
+    )
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Lender, "open", partial(Lender.open, now=datetime(2027, 3, 10, tzinfo=UTC), database_url=""))
+    page, names = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8"), {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert (names["night"].status, names["found"]["income"].status) == ("fail", "fail")
 
 
 def test_the_demo_does_not_replace_a_users_folder(tmp_path):
@@ -128,10 +138,6 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "[]"
 
 
-def test_the_python_examples_in_the_docs_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    run("demo")
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert (names["night"].status, names["found"]["income"].status) == ("fail", "fail")
+def test_a_mistyped_option_is_json_too_when_asked():
+    ran = subprocess.run([sys.executable, "-m", "lender_ops", "nightly", "--dat", "--json"], capture_output=True)
+    assert (ran.returncode, "--dat" in json.loads(ran.stdout)["error"], b"--dat" in ran.stderr) == (2, True, True)
