@@ -37,7 +37,7 @@ def test_each_plan_map_and_setting_is_one_that_we_read(page, text):
     elif "columns" in content:
         assert Map.check(content, page).columns
     elif "summary" in content:
-        assert content.keys() <= set(SECTIONS)
+        assert content.keys() <= {"summary", *SECTIONS}
     else:
         named = [*content.get("catalog", ()), *(n for each in content.get("histories", {}).values() for n in each)]
         assert Settings.check({"features": {"numeric": named}} | content, page) is not None
