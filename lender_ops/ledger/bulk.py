@@ -22,9 +22,14 @@ def arrow_type(column: sa.ColumnElement[Any]) -> pa.DataType:
 def stream(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[pa.Table]:
     """Yields at least one table, so that an empty result still has its columns."""
     shape = pa.struct([(name, arrow_type(column)) for name, column in query.selected_columns.items()])
-    with connection.execute(query) as result:
+    # PostgreSQL's driver holds a whole result unless the server keeps a cursor. Small writes cannot spare its trips.
+    is_small = connection.get_execution_options().get("isolation_level") == "AUTOCOMMIT"
+    by_cursor = connection.dialect.name == "postgresql" and not is_small
+    with connection.execute(query, execution_options={"stream_results": by_cursor}) as result:
         while True:
-            rows = result.cursor.fetchmany(_FETCH_ROWS)
+            rows = (
+                list(map(tuple, result.fetchmany(_FETCH_ROWS))) if by_cursor else result.cursor.fetchmany(_FETCH_ROWS)
+            )
             yield pa.Table.from_batches([pa.RecordBatch.from_struct_array(pa.array(rows, shape))])
             if len(rows) < _FETCH_ROWS:
                 return
