@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -22,17 +24,26 @@ def arrow_type(column: sa.ColumnElement[Any]) -> pa.DataType:
 def stream(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[pa.Table]:
     """Yields at least one table, so that an empty result still has its columns."""
     shape = pa.struct([(name, arrow_type(column)) for name, column in query.selected_columns.items()])
-    # PostgreSQL's driver holds a whole result unless the server keeps a cursor. Small writes cannot spare its trips.
-    is_small = connection.get_execution_options().get("isolation_level") == "AUTOCOMMIT"
-    by_cursor = connection.dialect.name == "postgresql" and not is_small
-    with connection.execute(query, execution_options={"stream_results": by_cursor}) as result:
+    with _cursor(connection, query) as cursor:
         while True:
-            rows = (
-                list(map(tuple, result.fetchmany(_FETCH_ROWS))) if by_cursor else result.cursor.fetchmany(_FETCH_ROWS)
-            )
+            rows = cursor.fetchmany(_FETCH_ROWS)
             yield pa.Table.from_batches([pa.RecordBatch.from_struct_array(pa.array(rows, shape))])
             if len(rows) < _FETCH_ROWS:
                 return
+
+
+@contextmanager
+def _cursor(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Any]:
+    """PostgreSQL's driver holds a whole result unless the server keeps a cursor. Small writes go without."""
+    is_small = connection.get_execution_options().get("isolation_level") == "AUTOCOMMIT"
+    if connection.dialect.name != "postgresql" or is_small:
+        with connection.execute(query) as result:
+            yield result.cursor
+        return
+    driver: Any = connection.connection.driver_connection  # SQLAlchemy's own rows would triple the time
+    compiled = query.compile(dialect=connection.dialect, compile_kwargs={"render_postcompile": True})
+    with driver.cursor(f"rows_{uuid4().hex}") as cursor:
+        yield cursor.execute(str(compiled), compiled.params)
 
 
 def fetch(connection: sa.Connection, query: sa.Select[Any]) -> pa.Table:
