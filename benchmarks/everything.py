@@ -29,7 +29,16 @@ LOTTERY = {
 EXPANSION = {name: value for name, value in LOTTERY.items() if not name.startswith("wors")} | {
     "kind": "expansion", "name": "ladder", "ends": date(2029, 6, 30), "cutoffs": [630],
 }  # fmt: skip
-COMMANDS = """
+PLANS = {
+    "lottery": LOTTERY,
+    "expansion": EXPANSION,
+    "replay": LOTTERY | {"starts": date(2023, 1, 1), "ends": date(2023, 12, 31), "worst_score": 640, "worse_than": 660},
+    "split": {name: LOTTERY[name] for name in ("starts", "ends")}
+    | {"kind": "servicing", "name": "split", "shares": {"ours": 0.5, "agency": 0.5}, "max_accounts": 8_000},
+}
+ACCOUNT = {"days_past_due": 3, "forbearance_owed": False}
+SWEEP = "--seeds 2 --workers 1"
+COMMANDS = f"""
 init drafted --from applications.parquet
 import applications.parquet
 import performance.parquet
@@ -39,23 +48,37 @@ evidence
 fairness
 servicing
 reconcile
+replay replay.toml --cutoff 660
 plan lottery.toml
 propose lottery.toml --by analyst
 propose expansion.toml --by analyst
+propose split.toml --by analyst
 waive fairness --until 2026-12-31 --reason Timing --by counsel
 approve test --by officer
 approve ladder --by officer
+approve split --by officer
 decide requests.jsonl
+assign accounts.csv
 status
 memo ladder
 advance ladder --by officer
 audit A0000001
 alerts list
+jobs list
+http
+stop ladder --by officer
+rotate-key --by admin
 model train
+model card
 model score applications.parquet --out scores.csv
+model export
 shadow fit
 shadow sample sample.csv --rows 1000
-dry-run lottery.toml --seeds 10
+shadow what-if --do n0=40 {SWEEP}
+shadow frontier --budget 300 --applicants 2000 {SWEEP}
+shadow servicing --loans 5000 {SWEEP}
+drill --only feed-stops {SWEEP}
+dry-run lottery.toml {SWEEP}
 report quarterly 2026Q2
 report verify
 verify
@@ -63,6 +86,7 @@ erase P0000001 --by admin
 backup
 export
 undo-import 2
+restore BACKUP --replace
 """.strip().splitlines()
 PAGES = ("", "/alerts", "/plans", "/plans/test", "/approvals", "/ladder", "/budget", "/reports", "/jobs", "/tokens")
 
@@ -70,8 +94,9 @@ PAGES = ("", "/alerts", "/plans", "/plans/test", "/approvals", "/ladder", "/budg
 def measured(folder, url, *words):
     """Seconds, peak megabytes and the exit code. This process stays small, since a child inherits its peak."""
     began, environment = time.perf_counter(), os.environ | {"LENDER_OPS_DATABASE_URL": url}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, *map(str, words)], cwd=folder, env=environment, **quiet)
+    with (folder / "errors.txt").open("w") as errors:
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": errors}
+        process = subprocess.Popen([sys.executable, *map(str, words)], cwd=folder, env=environment, **quiet)
     _, status, usage = os.wait4(process.pid, 0)
     return time.perf_counter() - began, usage.ru_maxrss / 1_024, os.waitstatus_to_exitcode(status)
 
@@ -80,19 +105,7 @@ def over_http(folder, url):
     """Yields each request's name and its second time, when the workers are warm."""
     from tests.service.helpers import bearer, served
 
-    command = [
-        sys.executable,
-        "-m",
-        "lender_ops",
-        "-w",
-        folder,
-        "token",
-        "create",
-        "admin",
-        "--role",
-        "admin",
-        "--json",
-    ]
+    command = [sys.executable, "-m", "lender_ops", "-w", folder, *shlex.split("token create admin --role admin --json")]
     token = json.loads(subprocess.check_output(command, env=os.environ | {"LENDER_OPS_DATABASE_URL": url}))["token"]
     rng, plan = random.Random(0), json.loads(json.dumps(LOTTERY, default=str))
     with (
@@ -108,6 +121,7 @@ def over_http(folder, url):
         asked = {
             "POST /v1/decisions": lambda: {"json": request(rng)},
             "POST /v1/facts": lambda: {"json": {"application_id": "A0000002", "balance": 1, "as_of": "2026-07-01"}},
+            "POST /v1/assignments": lambda: {"json": {"application_id": "A0000002"} | ACCOUNT},
             "POST /v1/prices": lambda: {"json": plan},
             "POST /console/budget/price": lambda: {"data": signed | plan},
             "POST /console/decisions": lambda: {"data": signed | {"application_id": "A0000002"}},
@@ -127,22 +141,21 @@ def run(kind, applications, options):
     print(f"{kind}, {applications:,} applications", flush=True)
     with new_database(kind) as (folder, url):
         subprocess.run([sys.executable, "-c", _WRITE, folder, str(applications), str(options.seed)], check=True)
-        for name, plan in (("lottery", LOTTERY), ("expansion", EXPANSION)):
+        for name, plan in PLANS.items():
             (folder / f"{name}.toml").write_text(tomli_w.dumps(plan))
         rng = random.Random(options.seed)
         (folder / "requests.jsonl").write_text("".join(json.dumps(request(rng)) + "\n" for _ in range(1_000)))
-        for command in COMMANDS:
-            if command.startswith("undo-import") and "http" not in options.skip:
+        accounts = (f"A{each:07},3,no\n" for each in range(applications - 1_000, applications))
+        (folder / "accounts.csv").write_text(f"application_id,{','.join(ACCOUNT)}\n{''.join(accounts)}")
+        for command in (each for each in COMMANDS if not each.startswith(tuple(options.skip))):
+            if command == "http":
                 for name, seconds, status in over_http(folder, url):
                     print(f"  {name:60}{seconds:8.3f} s{f'  (status {status})' * (status != 200)}", flush=True)
-            if not command.startswith(tuple(options.skip)):
-                seconds, megabytes, code = measured(
-                    folder, url, "-m", "lender_ops", "--now", NOW, *shlex.split(command)
-                )
-                print(
-                    f"  {command[:58]:60}{seconds:8.1f} s{megabytes:6.0f} MB{f'  (exit {code})' * (code > 1)}",
-                    flush=True,
-                )
+                continue
+            words = [next(folder.glob("backups/*")) if each == "BACKUP" else each for each in shlex.split(command)]
+            seconds, megabytes, code = measured(folder, url, "-m", "lender_ops", "--now", NOW, *words)
+            refusal = f"  (exit {code}: {(folder / 'errors.txt').read_text()[-150:].strip()})" * (code > 1)
+            print(f"  {command[:58]:60}{seconds:8.1f} s{megabytes:6.0f} MB{refusal}", flush=True)
 
 
 def main():
@@ -152,8 +165,9 @@ def main():
     parser.add_argument("--skip", nargs="+", default=[], help="Commands that start with these, or http.")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for name, words in (("--help", ("-m", "lender_ops", "--help")), ("import pandas", ("-c", "import pandas"))):
-        print(f"{name}: {sorted(measured('.', '', *words)[0] for _ in range(5))[2]:.2f} s")
+    with new_database("SQLite") as nowhere:
+        for name, words in (("--help", ("-m", "lender_ops", "--help")), ("import pandas", ("-c", "import pandas"))):
+            print(f"{name}: {sorted(measured(*nowhere, *words)[0] for _ in range(5))[2]:.2f} s")
     for applications in options.applications:
         for kind in options.databases:
             run(kind, applications, options)

@@ -24,6 +24,10 @@ numeric = {NUMERIC}
 categorical = {CATEGORICAL}
 [protected.sex]
 reference = "male"
+[servicing.policies.ours]
+approved = "The credit committee"
+[servicing.policies.agency]
+approved = "The credit committee"
 """
 _LEVELS, _LAST_DAY, _DAYS, _A_PIECE = (
     (2, 3, 5, 8, 12, 20, 50, 200, 1_000, 10_000),

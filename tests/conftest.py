@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from hypothesis import settings
 from lender_ops import Lender
 from tests.decisions.helpers import Bank
 
+gc.set_threshold(50_000)  # as the command line does
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -20,7 +20,7 @@ from lender_ops.book.regime import Regime
 from lender_ops.book.scale import Bands, cutoff
 from lender_ops.book.spells import Spells
 from lender_ops.decisions.standing import Standing
-from lender_ops.ledger import imports, log, merging, records
+from lender_ops.ledger import log, merging, records
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, SERVICING
 from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, end_of
@@ -180,9 +180,6 @@ class Book:
         """Fields of these applications that few analyses need, such as `applicant_id`."""
         ids = pa.table({"application_id": self.applications.ids.filter(among)})
         return merging.aligned(self.view.facts(APPLICATION, names, ids["application_id"]), ids, APPLICATION.key)
-
-    def imports_in_force(self) -> tuple[int, ...]:
-        return tuple(each.number for each in imports.listed(self.view) if not each.undone)
 
     def latest_run(self, kind: str) -> str | None:
         return records.latest_run(self.view, kind, self.day)

@@ -1,5 +1,7 @@
 """The commands on the book. Heavy libraries load inside each command, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -164,6 +166,9 @@ app.add_typer(service.app)
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle threads spin
+    # Looking for cycles among the libraries' objects, as they load and at exit, took a third of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if "--json" not in sys.argv:
         app(prog_name="lender-ops")
     try:

@@ -10,8 +10,11 @@ from lender_ops.book.book import Book
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.inference.corrections import USUAL
 from lender_ops.inference.placement import Placement, placement
+from lender_ops.ledger import imports
+from lender_ops.ledger.view import View
 from lender_ops.moments import date_of
 from lender_ops.results import Check, Status, Unknown
+from lender_ops.settings import Settings
 from lender_ops.shadow import fidelity, fitting
 from lender_ops.shadow.applicants import noise
 from lender_ops.shadow.atlas import Atlas, Position
@@ -35,18 +38,18 @@ class Basis:
     imports: tuple[int, ...]
 
     @classmethod
-    def of(cls, book: Book) -> "Basis":
-        settings, score = book.settings, book.settings.score
+    def of(cls, view: View, settings: Settings) -> "Basis":
+        score = settings.score
         meanings = (
             settings.feature_types,
             settings.outcome,
             settings.currency,
             score and (score.higher_is, score.grades),
         )
-        return cls(to_json(meanings).decode(), book.imports_in_force())
+        return cls(to_json(meanings).decode(), tuple(each.number for each in imports.listed(view) if not each.undone))
 
-    def lapse(self, book: Book) -> str | None:
-        now = self.of(book)
+    def lapse(self, view: View, settings: Settings) -> str | None:
+        now = self.of(view, settings)
         if now.meanings != self.meanings:
             return "the features, outcome, currency or score's scale in the settings have changed"
         return None if set(self.imports) <= set(now.imports) else "an import that it was fitted on has been undone"
@@ -98,7 +101,7 @@ def fit_to(book: Book, recipe: Recipe, seed: int, code_version: str) -> tuple[Fi
         recipe=recipe,
         rows=len(table),
         leaf_rows=leaf_rows,
-        basis=Basis.of(book),
+        basis=Basis.of(book.view, book.settings),
         applications_a_day=scenario.applications_a_day,
         graph={name: each.parents for name, each in scenario.learned.items()},
         fidelity=gate,
@@ -118,7 +121,7 @@ def tonight(fit: Fit, assessor: Assessor) -> Tonight:
     model, target = (fit.atlas.model, fit.atlas.target) if fit.atlas else ("logistic", TARGET)
     gate = Check(MONITOR, "fidelity", "watch" if fit.world.is_doubtful else "pass", fit.world.sentence)
     checks = (gate, *outcome_checks(fit.expected, assessor.book))
-    if lapse := fit.basis.lapse(assessor.book):
+    if lapse := fit.basis.lapse(assessor.book.view, assessor.book.settings):
         checks = (Check(MONITOR, "fidelity", "watch", f"The world is out of date: {lapse}. Run `shadow fit` again."),)
     found = Tonight(fit.world, checks, placed := placement(assessor, USUAL, model, target))
     return (

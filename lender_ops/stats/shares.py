@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from lender_ops.results import Estimate
 from lender_ops.stats import Floats, Mask
@@ -38,6 +38,8 @@ class Share:
 
 def chance_of_rise(now: Share, before: Share) -> float:
     """Fisher's one-sided p-value that `now` is the higher rate."""
+    from scipy import stats  # slow to load, and only the monitors need it
+
     events, trials = round(now.events), round(now.trials)
     return float(stats.hypergeom.sf(events - 1, trials + round(before.trials), events + round(before.events), trials))
 

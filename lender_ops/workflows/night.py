@@ -133,7 +133,7 @@ def _newest_challenger(book: Book) -> Beside | None:
 
 
 def _in_the_shadow_world(assessor: Assessor, found: Monitored) -> Tonight | None:
-    if (fit := stored_fit(assessor.book)) is None:
+    if (fit := stored_fit(assessor.book.view, assessor.book.day)) is None:
         return None
     shadow = on_one_thread(tonight, fit, assessor)
     return replace(shadow, checks=(shadow.checks[0], *unless_failing(shadow.checks[1:], *found.outcome_feeds)))

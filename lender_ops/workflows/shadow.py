@@ -67,7 +67,7 @@ class Shadow:
     def refresh(self, day: date) -> str:
         """Fits the world again as it was last fitted, and grades the corrections again if they were graded."""
         with self._workspace.book(day) as book:
-            earlier = worlds.stored_fit(book)
+            earlier = worlds.stored_fit(book.view, book.day)
             recipe, seed, atlas = (earlier.recipe, earlier.seed, earlier.atlas) if earlier else (Recipe(), 0, None)
             if earlier and earlier.date == day:
                 return "The world was already fitted for this date."
@@ -96,15 +96,16 @@ class Shadow:
         """Writes simulated applications as a tape that `import` reads. `do` sets columns for everyone."""
         check_seed(seed)
         check_destination(Path(out), _A_SAMPLE)
-        fit, label, world = self._world(scenario, date)
+        if scenario is None:
+            with worlds.fitted_world(self._workspace, given_date(date)) as (fit, world, book):
+                label, scale, last = fit.world, book.score, last_day(book.applications.day)
+                seen_until = np.fmax(book.history.reach, last) if last == last else np.nan
+        else:
+            (_, label, world), scale = self._world(scenario, date), None
+            day = self._workspace.business_date(self._workspace.settings(), given_date(date))
+            last = seen_until = float(day_of(day))
         if rows not in range(1, (most := _MOST_CELLS // (len(world.features) + 20)) + 1):
             raise Refused(f"--rows must be from 1 to {most:,} for this world.")
-        last = seen_until = float(day_of(self._workspace.business_date(self._workspace.settings(), given_date(date))))
-        scale = None
-        if fit:
-            with self._workspace.book(fit.date, fit.position) as book:
-                scale, last = book.score, last_day(book.applications.day)
-                seen_until = np.fmax(book.history.reach, last) if last == last else np.nan
         made = simulate(world, date_of(np.nan_to_num(last)), seed, rows=rows, do=checked(world, do or {}))
         table = exports.under_own_names(exports.tape(made, scale, seen_until))
         if label.fidelity == "fail":
@@ -207,9 +208,8 @@ class Shadow:
         if scenario is not None:
             world = Scenario.named(os.fspath(scenario))
             return None, Label(world.name, world.dials), world
-        with self._workspace.book(given_date(asked)) as book:
-            fit, world = worlds.fitted_world(self._workspace, book)
-        return fit, fit.world, world
+        with worlds.fitted_world(self._workspace, given_date(asked)) as (fit, world, _):
+            return fit, fit.world, world
 
     def _published(self, page: str, found: object, scenario: PathLike | None = None) -> str:
         name = f"shadow-{page.replace('_', '-')}{f'-{Path(scenario).stem}' if scenario else ''}.html"

@@ -1,7 +1,13 @@
 """Finds the world that a command should use, and keeps fits in the ledger."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+
 from lender_ops.book.book import Book
 from lender_ops.errors import Refused
+from lender_ops.ledger import records
+from lender_ops.ledger.view import View
 from lender_ops.moments import day_of
 from lender_ops.shadow import fitting
 from lender_ops.shadow.fit import STORED, Basis, Fit, fit_to
@@ -16,9 +22,9 @@ from lender_ops.workflows.workspace import Workspace
 KIND = "shadow"
 
 
-def stored_fit(book: Book) -> Fit | None:
-    """The one made last, of those whose date is not after the book's."""
-    return STORED.validate_json(found) if (found := book.latest_run(KIND)) else None
+def stored_fit(view: View, day: int) -> Fit | None:
+    """The one made last, of those whose date is not after this day."""
+    return STORED.validate_json(found) if (found := records.latest_run(view, KIND, day)) else None
 
 
 def store(workspace: Workspace, fit: Fit) -> None:
@@ -29,26 +35,33 @@ def new_fit(book: Book, recipe: Recipe, seed: int) -> tuple[Fit, Scenario]:
     return on_one_thread(fit_to, book, recipe, seed, code_version())
 
 
-def fitted_world(workspace: Workspace, book: Book) -> tuple[Fit, Scenario]:
-    """The stored fit, made again from the ledger as it then stood. Without one, a fit by the defaults."""
-    if (fit := stored_fit(book)) is None:
-        return new_fit(book, Recipe(), 0)
-    if lapse := fit.basis.lapse(book):
-        raise Refused(f"The fitted world is out of date: {lapse}. Run `shadow fit` again.")
-    with workspace.book(fit.date, fit.position) as then:
-        if fit.code_version != code_version():
-            return new_fit(then, fit.recipe, fit.seed)
-        return fit, _as_in(fit, then)
+@contextmanager
+def fitted_world(workspace: Workspace, asked: date | None) -> Iterator[tuple[Fit, Scenario, Book]]:
+    """The stored fit, made again from the book as it then stood. Without one, a fit by the defaults."""
+    settings = workspace.settings()
+    with workspace.ledger.read() as view:
+        fit = stored_fit(view, day_of(workspace.business_date(settings, asked)))
+        if fit and (lapse := fit.basis.lapse(view, settings)):
+            raise Refused(f"The fitted world is out of date: {lapse}. Run `shadow fit` again.")
+    with workspace.book(fit.date, fit.position) if fit else workspace.book(asked) as book:
+        if fit and fit.code_version == code_version():
+            yield fit, _as_in(fit, book), book
+        else:
+            yield *_fitted_again(book, fit), book
 
 
 def todays_world(book: Book) -> tuple[Label, Scenario]:
     """A plan meets today's applicants, so the stored graph and dials are fitted to the book as it now stands."""
-    fit = stored_fit(book)
-    if fit and book.day - day_of(fit.date) <= 1 and (fit.basis, fit.code_version) == (Basis.of(book), code_version()):
+    fit, today = stored_fit(book.view, book.day), (Basis.of(book.view, book.settings), code_version())
+    if fit and book.day - day_of(fit.date) <= 1 and (fit.basis, fit.code_version) == today:
         scenario = _as_in(fit, book)  # its gate was run on all but today's applications
     else:
-        fit, scenario = new_fit(book, fit.recipe, fit.seed) if fit else new_fit(book, Recipe(), 0)
+        fit, scenario = _fitted_again(book, fit)
     return fit.world, scenario.turned(cutoff_depth=None).but(shock=None)
+
+
+def _fitted_again(book: Book, earlier: Fit | None) -> tuple[Fit, Scenario]:
+    return new_fit(book, earlier.recipe, earlier.seed) if earlier else new_fit(book, Recipe(), 0)
 
 
 def _as_in(fit: Fit, book: Book) -> Scenario:
