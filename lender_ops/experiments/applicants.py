@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from lender_ops.book.columns import last_day
 from lender_ops.experiments.assessor import Assessor
-from lender_ops.experiments.risk_model import Recalibration
+from lender_ops.experiments.recalibration import Recalibration
 from lender_ops.experiments.trials import FEWEST_FOR_A_MODEL, LEAST_OVERLAP, hand_picking, in_the_dates_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Mask

@@ -21,11 +21,13 @@ from lender_ops.experiments.planner import priced
 from lender_ops.experiments.programme import month_ends
 from lender_ops.experiments.replayed import Graded, Known, Replayed, Shortcut, Sweep
 from lender_ops.experiments.rerun import Rerun, queue_of
-from lender_ops.experiments.risk_model import SAMPLE, RiskModel, fitted_on, thinned
+from lender_ops.experiments.risk_model import SAMPLE, RiskModel
 from lender_ops.moments import date_of, day_of, start_of
 from lender_ops.results import Unknown
 from lender_ops.settings import Score
 from lender_ops.stats import Mask
+from lender_ops.stats.logistic import fitted_on
+from lender_ops.stats.sampling import thinned
 from lender_ops.stats.surrogate import logistic_trend
 
 _SNAPSHOTS = 12

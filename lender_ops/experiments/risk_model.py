@@ -1,8 +1,7 @@
-"""What the approved book suggests about anyone's risk, and that suggestion recalibrated on the bought loans."""
+"""What the approved book suggests about anyone's risk."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,26 +11,13 @@ from lender_ops.book.book import Book
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.experiments.design import Design
 from lender_ops.results import Unknown
-from lender_ops.stats import Z95, Floats, Mask
-from lender_ops.stats.logistic import Logistic
+from lender_ops.stats import Floats, Mask
+from lender_ops.stats.logistic import Logistic, fitted_on
 from lender_ops.stats.ranking import MIN_OF_EACH
+from lender_ops.stats.sampling import thinned
 
-_FOLDS = 5
 SAMPLE, _ROWS_AT_ONCE = 30_000, 50_000
-_EFFECT_SPREAD, _LEVEL_SPREAD = 0.5, 1.5
 _WITHOUT_A_BOOK = -1.5
-_PRIORS: dict[str, tuple[list[float], list[float]]] = {
-    # The centre and spread of the weight on the approved book's model, the score or refusal, the amount and the PD.
-    "scored": ([1, 0, 0, 0], [0.5, 0.3, 0.2, 0.3]),
-    "unscored": ([0.5, 0.5, 0, 0], [1, 1, 0.2, 0.3]),
-}
-
-
-def thinned(among: Mask, most: int) -> Mask:
-    """At most so many, evenly spread, and the same ones each time."""
-    places, kept = np.flatnonzero(among), np.zeros_like(among)
-    kept[places if len(places) <= most else places[np.linspace(0, len(places) - 1, most).astype(int)]] = True
-    return kept
 
 
 class RiskModel:
@@ -97,56 +83,6 @@ class RiskModel:
         return pa.table([*own, *features.columns], [str(n) for n in range(len(own) + features.num_columns)])
 
 
-def fitted_on(matrix: Floats, outcome: Mask | Floats, counts: Floats | float = 1.0) -> Logistic:
-    return Logistic.fit(matrix, outcome, np.append(10, np.full(matrix.shape[1] - 1, _EFFECT_SPREAD)), counts=counts)
-
-
 def _pieces(among: Mask) -> Iterator[Mask]:
     piece = (among.cumsum() - 1) // _ROWS_AT_ONCE
     return (among & (piece == each) for each in range(int(piece[-1]) + 1 if len(piece) else 0))
-
-
-class Signs(Protocol):
-    @property
-    def is_scored(self) -> bool: ...
-
-    def signs(self, among: Mask) -> Floats: ...
-
-
-class Recalibration:
-    """Weighs a model's signs again on the bought loans. Masks and results have an entry for each application."""
-
-    def __init__(self, model: Signs, among: Mask, bought: Mask, bad: Mask) -> None:
-        """`bought` lies within `among`."""
-        signs, self._among, self._known, self._bad = model.signs(among), among, bought[among], bad[among]
-        stated = ~np.isnan(signs[self._known])
-        centre = np.nansum(signs[self._known], axis=0) / np.maximum(stated.sum(axis=0), 1)
-        signs = np.nan_to_num(signs - centre) * stated.any(axis=0)
-        signs[:, 1:] /= np.where((spread := signs[self._known, 1:].std(axis=0)) > 1e-6, spread, np.inf)
-        self.terms = np.column_stack([np.ones(len(signs)), np.clip(signs, -8, 8)])
-        weights, spreads = _PRIORS["scored" if model.is_scored else "unscored"]
-        self.prior = [_LEVEL_SPREAD, *spreads], [centre[0], *weights]
-        self.fold = np.random.default_rng(0).integers(_FOLDS, size=len(among))
-
-    def cross_fitted(self) -> Floats:
-        """The PD with its low and high, as three rows. Each comes from a fit without the loans of its own fold."""
-        found, fold = np.empty((3, len(self.terms))), self.fold[self._among]
-        for each in range(_FOLDS):
-            found[:, fold == each] = self._predicted(self._known & (fold != each), fold == each)
-        return self._for_all(found)
-
-    def best(self) -> Floats:
-        """The same from every bought loan, except that none has a say in its own PD."""
-        found = self.cross_fitted()[:, self._among]
-        found[:, ~self._known] = self._predicted(self._known, ~self._known)
-        return self._for_all(found)
-
-    def _predicted(self, training: Mask, rows: Mask) -> Floats:
-        fitted = Logistic.fit(self.terms[training], self._bad[training], *self.prior)
-        reach = np.outer([0, -Z95, Z95], fitted.errors(self.terms[rows]))
-        return np.asarray(special.expit(fitted.log_odds(self.terms[rows]) + reach))
-
-    def _for_all(self, values: Floats) -> Floats:
-        found = np.full((3, len(self._among)), np.nan)
-        found[:, self._among] = values
-        return found

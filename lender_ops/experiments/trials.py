@@ -10,7 +10,8 @@ from lender_ops.book.calendar import month_of
 from lender_ops.book.columns import last_day
 from lender_ops.book.outcomes import MOST_UNTRACKED, Outcomes
 from lender_ops.experiments.groups import Trial
-from lender_ops.experiments.risk_model import Recalibration, RiskModel
+from lender_ops.experiments.recalibration import Recalibration
+from lender_ops.experiments.risk_model import RiskModel
 from lender_ops.moments import date_of
 from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.draws import MOST_VETOED

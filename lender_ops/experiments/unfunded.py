@@ -8,9 +8,10 @@ from scipy import optimize, special
 from lender_ops.book.book import Book
 from lender_ops.experiments.groups import Elsewhere, Sensitivity
 from lender_ops.experiments.money import Worth
-from lender_ops.experiments.risk_model import RiskModel, thinned
+from lender_ops.experiments.risk_model import RiskModel
 from lender_ops.results import Unknown
 from lender_ops.stats import Mask
+from lender_ops.stats.sampling import thinned
 from lender_ops.stats.shares import Share
 
 _SAMPLE = 4_000

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from lender_ops.errors import Refused
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.fairness.findings import Candidate, Search
 from lender_ops.fairness.groups import Groups
 from lender_ops.fairness.people import People
@@ -20,6 +19,7 @@ from lender_ops.scoring.training import Training
 from lender_ops.stats import Z95, Floats, Mask
 from lender_ops.stats.disparity import Means
 from lender_ops.stats.ranking import placements
+from lender_ops.stats.sampling import thinned
 
 _MOST_LOANS, _MOST_APPLICANTS, _DRIVERS = 30_000, 30_000, 5
 _WITHOUT_DECLINES, _LEAST_GAIN = 0.8, 0.01

@@ -8,7 +8,6 @@ from lender_ops.book.book import Book
 from lender_ops.book.columns import is_one_of
 from lender_ops.decisions.lottery import Lottery
 from lender_ops.decisions.policy import Policy as InForce
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.fairness.review import Policy
 from lender_ops.fairness.same_risk import MOST_LOANS, opinion_of
 from lender_ops.ledger import models
@@ -17,6 +16,7 @@ from lender_ops.scoring.challenger import Scorer
 from lender_ops.scoring.examples import Examples
 from lender_ops.settings import Score
 from lender_ops.stats import Floats, Mask
+from lender_ops.stats.sampling import thinned
 
 _MOST_APPLICANTS = 200_000
 

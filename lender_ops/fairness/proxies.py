@@ -9,7 +9,6 @@ from scipy import special
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import floats
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.fairness import findings
 from lender_ops.fairness.findings import PROXIES, Proxy, Together
 from lender_ops.fairness.groups import Groups
@@ -20,6 +19,7 @@ from lender_ops.scoring.members import REPEATABLE
 from lender_ops.stats import Z95, Floats, Ints, Mask
 from lender_ops.stats.logistic import Logistic
 from lender_ops.stats.ranking import plain_auc
+from lender_ops.stats.sampling import thinned
 
 _MOST_ROWS, _MOST_CELLS, _MOST_GROUPS, _MOST_TESTED = 20_000, 3_000_000, 5, 20
 _BINS, _PRIOR_ROWS, _SWEEPS = 12, 10, 12

@@ -11,7 +11,6 @@ import numpy as np
 from scipy import special
 
 from lender_ops.book.book import Book
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.fairness import findings
 from lender_ops.fairness.findings import SAME_RISK, Penalty, agreed, most_blocking
 from lender_ops.fairness.gaps import spanning
@@ -22,6 +21,7 @@ from lender_ops.settings import Fairness
 from lender_ops.stats import Z95, Floats, Mask
 from lender_ops.stats.logistic import Logistic
 from lender_ops.stats.ranking import MIN_OF_EACH
+from lender_ops.stats.sampling import thinned
 
 EVERY_LOAN, AT_THE_MARGIN = "all matured loans", "loans bought at random"
 MOST_LOANS = 100_000

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from lender_ops.experiments.risk_model import Recalibration, fitted_on
+from lender_ops.experiments.recalibration import Recalibration
 from lender_ops.inference.learners import calibrated
 from lender_ops.inference.observed import Observed
 from lender_ops.stats import Floats, Ints, Mask
-from lender_ops.stats.logistic import Logistic
+from lender_ops.stats.logistic import Logistic, fitted_on
 
 Correction = Callable[[Observed], Floats]
 LEAST_PROPENSITY = 0.05

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy import optimize, special
 
-from lender_ops.experiments.risk_model import fitted_on
 from lender_ops.stats import Floats
+from lender_ops.stats.logistic import fitted_on
 
 Model = Literal["logistic", "trees"]
 Predict = Callable[[Floats], Floats]

@@ -9,7 +9,7 @@ import numpy as np
 from lender_ops.book.book import Book
 from lender_ops.experiments.applicants import spoken_for
 from lender_ops.experiments.assessor import Assessor
-from lender_ops.experiments.risk_model import Recalibration, thinned
+from lender_ops.experiments.recalibration import Recalibration
 from lender_ops.experiments.trials import FEWEST_FOR_A_MODEL, LEAST_OVERLAP
 from lender_ops.inference import plugins
 from lender_ops.inference.corrections import Correction
@@ -20,6 +20,7 @@ from lender_ops.inference.truths import DRAWS, Truths
 from lender_ops.results import Estimate, Unknown
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.calibration import bins_of
+from lender_ops.stats.sampling import thinned
 
 Verdict = Literal["holds", "probably holds", "probably fails", "fails"]
 _MOST_ROWS, _FEWEST_DECLINES, _FEWEST_OF_EACH, _SURE = 15_000, 100, 10, 0.95

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from lender_ops.experiments.risk_model import Recalibration
+from lender_ops.experiments.recalibration import Recalibration
 from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.logistic import Logistic
 

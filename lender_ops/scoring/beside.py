@@ -8,7 +8,6 @@ from scipy import special
 from lender_ops.book.book import Book
 from lender_ops.experiments.brief import Swap
 from lender_ops.experiments.demand import recent
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.moments import day_of
 from lender_ops.monitors.periods import MIN_ROWS
 from lender_ops.results import Estimate, Unknown
@@ -19,6 +18,7 @@ from lender_ops.scoring.training import APPLICANTS
 from lender_ops.settings import Score
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.ranking import weighted_auc
+from lender_ops.stats.sampling import thinned
 
 
 @dataclass(frozen=True)

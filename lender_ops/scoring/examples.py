@@ -6,9 +6,9 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.errors import Refused
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.results import Unknown
 from lender_ops.stats import Floats, Mask
+from lender_ops.stats.sampling import thinned
 
 MOST_WEIGHT = 10.0
 """A few loans at a tiny chance would otherwise decide the whole fit."""

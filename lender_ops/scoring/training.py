@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from lender_ops.book.book import Book
 from lender_ops.experiments.demand import recent
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.scoring import catalog
 from lender_ops.scoring.blend import Engine
 from lender_ops.scoring.challenger import Challenger, Scale
@@ -18,6 +17,7 @@ from lender_ops.scoring.fitting import Rehearsed, in_pieces, parts_of
 from lender_ops.scoring.inputs import learned_encoding
 from lender_ops.scoring.members import Loans, plain_logistic
 from lender_ops.stats import Mask
+from lender_ops.stats.sampling import thinned
 
 _MOST_LOANS, _MOST_CELLS, _CELLS_A_FEATURE, _WIDEST = 150_000, 40_000_000, 12, 1_300
 APPLICANTS = 20_000

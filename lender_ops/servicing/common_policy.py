@@ -5,14 +5,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy import special
 
-from lender_ops.experiments.risk_model import fitted_on, thinned
 from lender_ops.results import Estimate
 from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.effect import Fitted
 from lender_ops.servicing.findings import Grade, Grid, Standardized
 from lender_ops.stats import Z95, Floats
 from lender_ops.stats.calibration import bins_of
+from lender_ops.stats.logistic import fitted_on
 from lender_ops.stats.ranking import expected_auc
+from lender_ops.stats.sampling import thinned
 
 APPROVAL_RATE = 0.8
 _MOST_ROWS, _DRAWS, _SEGMENT = 40_000, 39, 0.3

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from lender_ops.experiments.risk_model import fitted_on
 from lender_ops.results import Estimate
 from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.assignment import Comparable
 from lender_ops.servicing.findings import Slice
 from lender_ops.stats import Z95, Floats, Mask
 from lender_ops.stats.effects import Line, Term, critical, scan, score_test
+from lender_ops.stats.logistic import fitted_on
 
 _MOST_TERMS, _MOST_SLOPES, _SPARSE_SHARE = 4, 60, 0.8
 _POWER = 0.8416  # four times in five

@@ -9,10 +9,10 @@ from lender_ops.book.book import Book
 from lender_ops.book.calendar import month_of
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.spells import AT_BOOKING_DAYS
-from lender_ops.experiments.risk_model import thinned
 from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.findings import Labels
 from lender_ops.stats import Floats, Mask
+from lender_ops.stats.sampling import thinned
 
 _MOST_TREATED, _MOST_OTHERS, _MOST_CELLS = 200_000, 50_000, 12_000_000
 _FEW = 0.05

@@ -11,6 +11,7 @@ from lender_ops.stats import Z95, Floats, Mask
 
 Prior = Floats | list[float] | float
 _MOST_STEPS, _SETTLED = 60, 1e-6
+_EFFECT_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,3 +63,8 @@ class Logistic:
         slope = np.mean(special.expit(odds) * special.expit(-odds)) + 1e-12
         reach = np.log(odds_ratio) + Z95 * np.sqrt(variance) / slope
         return Estimate(*(float(np.average(special.expit(odds + by), weights=weights)) for by in (0, -reach, reach)))
+
+
+def fitted_on(matrix: Floats, outcome: Mask | Floats, counts: Floats | float = 1.0) -> Logistic:
+    """For a constant and then standardised columns, whose effects are expected to be modest."""
+    return Logistic.fit(matrix, outcome, np.append(10, np.full(matrix.shape[1] - 1, _EFFECT_SPREAD)), counts=counts)
