@@ -15,8 +15,8 @@ from lender_ops.fairness.groups import Groups
 from lender_ops.fairness.same_risk import Matured
 from lender_ops.results import Check, Estimate, Status, Unknown, by_gravity
 from lender_ops.scoring.examples import Examples
-from lender_ops.scoring.members import REPEATABLE
 from lender_ops.stats import Z95, Floats, Ints, Mask
+from lender_ops.stats.boosting import REPEATABLE
 from lender_ops.stats.logistic import Logistic
 from lender_ops.stats.ranking import plain_auc
 from lender_ops.stats.sampling import thinned

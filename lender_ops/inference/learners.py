@@ -1,16 +1,15 @@
 """The two kinds of model that a correction can be built on. Labels may be fractions."""
 
-from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 from scipy import optimize, special
 
 from lender_ops.stats import Floats
+from lender_ops.stats.boosting import Predict, boosted
 from lender_ops.stats.logistic import fitted_on
 
 Model = Literal["logistic", "trees"]
-Predict = Callable[[Floats], Floats]
 _SHALLOW = {
     "max_depth": 3,
     "num_leaves": 8,
@@ -19,16 +18,7 @@ _SHALLOW = {
     "lambda_l2": 1,
     "max_bin": 31,
 }
-_REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 _FEWEST_TO_CALIBRATE = 8
-
-
-def boosted(x: Floats, y: Floats, weights: Floats | None = None, **settings: float) -> Predict:
-    import lightgbm
-
-    options = {"objective": "cross_entropy", **_REPEATABLE, **settings}
-    model = lightgbm.train(options, lightgbm.Dataset(x, y, weight=weights), keep_training_booster=True)
-    return lambda rows: np.asarray(model.predict(rows, num_threads=1))
 
 
 def uncalibrated(model: Model, x: Floats, y: Floats, weights: Floats | None = None) -> Predict:

@@ -11,6 +11,7 @@ from lender_ops.scoring.blend import Members, Network
 from lender_ops.scoring.encoding import Encoder
 from lender_ops.scoring.trees import MOST_SPLITS, Forest, Tree
 from lender_ops.stats import Floats, Mask
+from lender_ops.stats.boosting import REPEATABLE
 
 _PENALTIES = (512.0, 128.0, 32.0, 8.0)
 _CLEAR_GAIN = 1.5
@@ -31,7 +32,6 @@ _BOOSTING = {
     "max_bin": 63,
     "use_missing": False,
 }
-REPEATABLE = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
 
 
 @dataclass(frozen=True)

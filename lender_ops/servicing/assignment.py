@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from lender_ops.book.calendar import month_of
-from lender_ops.inference.learners import boosted
 from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.findings import Targeting
 from lender_ops.stats import Floats, Mask
+from lender_ops.stats.boosting import boosted
 from lender_ops.stats.effects import Term, critical, scan
 from lender_ops.stats.logistic import fitted_on
 from lender_ops.stats.sampling import thinned

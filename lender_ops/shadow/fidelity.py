@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from lender_ops.inference.learners import boosted
 from lender_ops.results import Check, Status, Unknown, gravest, verdict
 from lender_ops.shadow.leaves import BEND, Coding
 from lender_ops.shadow.sampling import has_enough
 from lender_ops.shadow.world import DECISIONS, World
 from lender_ops.stats import Floats
+from lender_ops.stats.boosting import boosted
 from lender_ops.stats.ranking import ranking
 from lender_ops.stats.shares import Share
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lender_ops.inference.learners import Predict, calibrated
+from lender_ops.inference.learners import calibrated
 from lender_ops.results import Estimate
 from lender_ops.shadow.applicants import noise
 from lender_ops.shadow.grading import Grader, observed
@@ -12,6 +12,7 @@ from lender_ops.shadow.scenario import Scenario
 from lender_ops.shadow.sweeps import Sweep, mean_over_seeds
 from lender_ops.shadow.world import cohort
 from lender_ops.stats import Floats
+from lender_ops.stats.boosting import Predict
 
 GENERATIONS, LOTTERY_SHARE = 8, 0.05
 _STRIDE = 2**42
