@@ -10,14 +10,15 @@ from lender_ops.errors import Refused
 from lender_ops.fairness.findings import Candidate, Search
 from lender_ops.fairness.groups import Groups
 from lender_ops.fairness.people import People
-from lender_ops.results import Estimate, Unknown
+from lender_ops.results import Unknown
 from lender_ops.scoring import catalog
 from lender_ops.scoring.blend import Engine
 from lender_ops.scoring.encoding import summary_names
 from lender_ops.scoring.fitting import TEST, in_pieces
 from lender_ops.scoring.training import Training
-from lender_ops.stats import Z95, Floats, Mask
+from lender_ops.stats import Floats, Mask
 from lender_ops.stats.disparity import Means
+from lender_ops.stats.normal import normal_interval
 from lender_ops.stats.ranking import placements
 from lender_ops.stats.sampling import thinned
 
@@ -106,7 +107,7 @@ class _Searching:
         test, groups, base, settings = self._test, self._groups, self._groups.reference, self._people.settings
         (own, share), (full, _) = (placements(each[1], test.bad, test.weight) for each in (risks, self._full))
         auc, change = (float(share[test.bad] @ each[test.bad]) for each in (own, own - full))
-        reach = Z95 * float(np.linalg.norm(share * (own - full - change)))
+        auc_error = float(np.linalg.norm(share * (own - full - change)))
         air, was = (self._ratios(groups, each[0]).get(self._place, 0.0) for each in (risks, self._full))
         swaps = self._means(groups, self._approves(risks[0]) - self._approves(self._full[0]))
         variance = swaps.variance / np.maximum(swaps.effective, 1)
@@ -119,10 +120,15 @@ class _Searching:
             min(air, least) - was >= _LEAST_GAIN and air - was > -special.ndtri(settings.error_rate / tests) * error
         )
         return Candidate(
-            name, without, auc, Estimate(change, change - reach, change + reach), air,
-            Estimate(air - was, air - was - Z95 * error, air - was + Z95 * error), least,
+            name=name,
+            without=without,
+            auc=auc,
+            auc_change=normal_interval(change, auc_error),
+            air=air,
+            air_change=normal_interval(air - was, error),
+            least_air=least,
             is_alternative=bool(without and is_better and change >= -settings.auc_tolerance),
-        )  # fmt: skip
+        )
 
     def result(self) -> Search:
         drivers, training, settings = self._drivers(), self._training, self._people.settings

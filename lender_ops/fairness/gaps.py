@@ -13,6 +13,7 @@ from lender_ops.results import Estimate, Status
 from lender_ops.settings import Fairness
 from lender_ops.stats import Z95, Floats, Ints, Mask
 from lender_ops.stats.disparity import Contrast, Means, contrast, within_strata
+from lender_ops.stats.normal import normal_interval
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,7 @@ class Comparison:
                 marginal_effect=None
                 if is_reference
                 else spanning([each.difference[:, place] for each in found.values()]),
-                at_same_score=Estimate(value, value - Z95 * error, value + Z95 * error)
-                if error > 0 and not is_reference
-                else None,
+                at_same_score=normal_interval(value, error) if error > 0 and not is_reference else None,
                 status="pass"
                 if is_reference and is_large
                 else "watch"

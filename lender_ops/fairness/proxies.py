@@ -18,7 +18,8 @@ from lender_ops.scoring.examples import Examples
 from lender_ops.stats import Z95, Floats, Ints, Mask
 from lender_ops.stats.boosting import REPEATABLE
 from lender_ops.stats.logistic import Logistic
-from lender_ops.stats.ranking import plain_auc
+from lender_ops.stats.normal import normal_interval
+from lender_ops.stats.ranking import auc_of_counts, plain_auc
 from lender_ops.stats.sampling import thinned
 
 _MOST_ROWS, _MOST_CELLS, _MOST_GROUPS, _MOST_TESTED = 20_000, 3_000_000, 5, 20
@@ -97,7 +98,8 @@ class Screen:
         for codes in self._codes[:, rows]:
             counts = np.bincount(4 * codes + cell, minlength=4 * (codes.max() + 1)).reshape(-1, 2, 2)
             rates = (counts[..., 1] + _PRIOR_ROWS * group[rows].mean()) / (counts.sum(axis=2) + _PRIOR_ROWS)
-            found.append(float(np.mean([_auc(rates[:, 1 - half], *counts[:, half].T) for half in (0, 1)])))
+            aucs = [auc_of_counts(rates[:, 1 - half], counts[:, half, 1], counts[:, half, 0]) for half in (0, 1)]
+            found.append(float(np.mean(aucs)))
         return found
 
     def _together(self, groups: Groups, codes: Ints) -> Iterator[Together]:
@@ -163,7 +165,7 @@ class Screen:
             return None
         fit = Logistic.fit(np.column_stack([(part - part.mean()) / spread, loans.terms(rows)]), loans.bad[rows], 5.0)
         value, error = gap / spread * np.array([fit.weights[0], np.sqrt(fit.covariance[0, 0])])
-        return Estimate(float(value), float(value - Z95 * error), float(value + Z95 * error))
+        return normal_interval(float(value), float(error))
 
     @cached_property
     def _adds(self) -> list[float]:
@@ -192,12 +194,6 @@ def _binned(column: pa.ChunkedArray) -> Ints:
     if len(edges) > 3 * _BINS:
         edges = np.unique(np.quantile(stated, np.arange(1, _BINS) / _BINS))
     return np.searchsorted(np.append(edges, np.inf), values)
-
-
-def _auc(rank: Floats, others: Ints, members: Ints) -> float:
-    level = np.unique(rank, return_inverse=True)[1]
-    below, above = np.bincount(level, others), np.bincount(level, members)
-    return float(above @ (below.cumsum() - below / 2) / pairs) if (pairs := below.sum() * above.sum()) else 0.5
 
 
 def proxy_check(attribute: str, proxies: list[Proxy], together: list[Together], least_auc: float) -> Check | None:

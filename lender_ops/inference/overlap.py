@@ -8,8 +8,9 @@ from scipy import special
 from lender_ops.inference.corrections import LEAST_PROPENSITY
 from lender_ops.inference.observed import Observed
 from lender_ops.results import Estimate
-from lender_ops.stats import Z95, Floats, Mask
+from lender_ops.stats import Floats, Mask
 from lender_ops.stats.logistic import Logistic
+from lender_ops.stats.normal import normal_interval
 from lender_ops.stats.ranking import plain_auc
 from lender_ops.stats.shares import Share
 
@@ -39,5 +40,4 @@ def hidden_gap(seen: Observed, among: Mask, bad: Floats) -> Estimate:
     found = Logistic.fit(
         np.column_stack([np.ones(among.sum()), seen.linear_odds[among, 0]]), bad[among], [3, 1e-4], [0, 1]
     )
-    gap, reach = float(found.weights[0]), Z95 * float(np.sqrt(found.covariance[0, 0]))
-    return Estimate(gap, gap - reach, gap + reach)
+    return normal_interval(float(found.weights[0]), float(np.sqrt(found.covariance[0, 0])))

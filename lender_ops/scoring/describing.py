@@ -16,7 +16,7 @@ from lender_ops.scoring.challenger import Scorer
 from lender_ops.scoring.fitting import TEST, in_pieces
 from lender_ops.scoring.training import Training
 from lender_ops.stats import Floats
-from lender_ops.stats.calibration import bins_of
+from lender_ops.stats.calibration import expected_calibration_error
 from lender_ops.stats.ranking import weighted_auc
 
 _TOO_GOOD, _TOO_IMPORTANT, _POOR_ECE = 0.92, 0.6, 0.03
@@ -76,9 +76,8 @@ class Describing:
 
         def judged(name: str, log_odds: Floats, weight: float | None = None) -> Performance:
             pd, share = special.expit(log_odds), loans.weight / loans.weight.sum()
-            errors = pd - loans.bad
-            ece = float(np.abs((share * errors) @ bins_of(pd)).sum())
-            return Performance(name, weighted_auc(pd, loans.bad, loans.weight), float(share @ errors**2), ece, weight)
+            brier, ece = float(share @ (pd - loans.bad) ** 2), expected_calibration_error(pd, loans.bad, share)
+            return Performance(name, weighted_auc(pd, loans.bad, loans.weight), brier, ece, weight)
 
         yield judged("blend", in_pieces(rehearsed.engine.log_odds, loans.columns))
         for place, name in enumerate(MEMBERS):

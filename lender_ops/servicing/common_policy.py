@@ -10,7 +10,7 @@ from lender_ops.servicing.accounts import Accounts
 from lender_ops.servicing.effect import Fitted
 from lender_ops.servicing.findings import Grade, Grid, Standardized
 from lender_ops.stats import Z95, Floats
-from lender_ops.stats.calibration import bins_of
+from lender_ops.stats.calibration import expected_calibration_error
 from lender_ops.stats.logistic import fitted_on
 from lender_ops.stats.ranking import expected_auc
 from lender_ops.stats.sampling import thinned
@@ -95,11 +95,14 @@ class CommonPolicy:
                 else None
             )
             yield Grade(
-                name, self._auc(pd, self.risk), float(weight @ pd) if is_pd else None,
-                float(np.abs((weight * (pd - self.risk)) @ bins_of(pd)).sum()) if is_pd else None, loss,
-                float(weight @ np.abs(approves - best)),
-                max(float(1_000 * weight @ ((approves - best) * self.risk) / APPROVAL_RATE), 0),
-            )  # fmt: skip
+                model=name,
+                auc=self._auc(pd, self.risk),
+                mean_pd=float(weight @ pd) if is_pd else None,
+                calibration_error=expected_calibration_error(pd, self.risk, weight) if is_pd else None,
+                expected_loss=loss,
+                swapped=float(weight @ np.abs(approves - best)),
+                regret=max(float(1_000 * weight @ ((approves - best) * self.risk) / APPROVAL_RATE), 0),
+            )
 
     def _approves(self, risk: Floats) -> Floats:
         """Those who tie share the places that are left."""

@@ -54,6 +54,10 @@ def bins_of(pd: Floats) -> Floats:
     return bins
 
 
-def expected_calibration_error(pd: Floats, bad: Mask | Floats) -> float:
-    """The mean gap between what was predicted and the outcomes, or the true PDs, over those bins."""
-    return float(np.abs((pd - bad) @ bins_of(pd)).sum() / len(pd))
+def expected_calibration_error(pd: Floats, bad: Mask | Floats, shares: Floats | None = None) -> float:
+    """The mean gap between what was predicted and the outcomes, or the true PDs, over those bins.
+
+    `shares` are the loans' weights, and must add up to 1.
+    """
+    gaps, total = (pd - bad, len(pd)) if shares is None else (shares * (pd - bad), 1)
+    return float(np.abs(gaps @ bins_of(pd)).sum() / total)

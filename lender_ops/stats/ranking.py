@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from lender_ops.results import Estimate, Unknown
-from lender_ops.stats import Z95, Floats, Mask
+from lender_ops.stats import Z95, Floats, Ints, Mask
 
 MIN_OF_EACH = 10
 _KOLMOGOROV_95 = 1.3581
@@ -27,7 +27,7 @@ def ranking(risk: Floats, bad: Mask) -> Ranking | Unknown:
     bads, goods = int(bad.sum()), int((~bad).sum())
     if min(bads, goods) < MIN_OF_EACH:
         return Unknown(f"there are {bads:,} bad and {goods:,} good loans, and {MIN_OF_EACH} of each are needed")
-    bad_at, good_at = (each / each.sum() for each in _by_level(risk, bad))
+    bad_at, good_at = (each / each.sum() for each in _by_level(risk, bad, ~bad))
     bad_above, good_below = 1 - bad_at.cumsum(), good_at.cumsum() - good_at
     auc = float(np.clip(good_at @ (bad_above + bad_at / 2), 0, 1))
     two_bads = good_at @ (bad_above**2 + bad_above * bad_at + bad_at**2 / 3)
@@ -83,16 +83,21 @@ def chance_of_no_ranking(found: Ranking) -> float:
     return float(special.ndtr((found.auc.value - 0.5) / max(found.auc_standard_error, 1e-12)))
 
 
-def _by_level(risk: Floats, bad: Mask) -> tuple[Floats, Floats]:
+def _by_level(risk: Floats, bads: Floats | Ints | Mask, goods: Floats | Ints | Mask) -> tuple[Floats, Floats]:
     """The bads and the goods at each level of risk, lowest first."""
     _, level = np.unique(risk, return_inverse=True)
-    return np.asarray(np.bincount(level, bad), float), np.asarray(np.bincount(level, ~bad), float)
+    return np.asarray(np.bincount(level, bads), float), np.asarray(np.bincount(level, goods), float)
+
+
+def auc_of_counts(risk: Floats, bads: Floats | Ints | Mask, goods: Floats | Ints | Mask) -> float:
+    """Each entry holds so many bads and so many goods. It is 0.5 where all outcomes are alike."""
+    bad_at, good_at = _by_level(risk, bads, goods)
+    return float(bad_at @ (good_at.cumsum() - good_at / 2) / pairs) if (pairs := bad_at.sum() * good_at.sum()) else 0.5
 
 
 def plain_auc(risk: Floats, bad: Mask) -> float:
-    """With no interval, for simulations. It is 0.5 where all outcomes are alike."""
-    bads, goods = _by_level(risk, bad)
-    return float(bads @ (goods.cumsum() - goods / 2) / pairs) if (pairs := bads.sum() * goods.sum()) else 0.5
+    """With no interval, for simulations."""
+    return auc_of_counts(risk, bad, ~bad)
 
 
 def expected_maximum_profit(risk: Floats, bad: Mask, margin: float) -> float:
@@ -100,7 +105,7 @@ def expected_maximum_profit(risk: Floats, bad: Mask, margin: float) -> float:
 
     The share lost on a default is 0 with chance 0.55, 1 with chance 0.1, and otherwise uniform.
     """
-    bads, goods = (np.append(0, each[::-1].cumsum()) / len(bad) for each in _by_level(risk, bad))
+    bads, goods = (np.append(0, each[::-1].cumsum()) / len(bad) for each in _by_level(risk, bad, ~bad))
     corners = np.append(np.diff(goods) > 0, True)
     losses = np.append((np.arange(40) + 0.5) / 40, 1)
     best = (np.outer(losses, bads[corners]) - margin * goods[corners]).max(axis=1)
@@ -109,6 +114,4 @@ def expected_maximum_profit(risk: Floats, bad: Mask, margin: float) -> float:
 
 def expected_auc(score: Floats, risk: Floats, weights: Floats | float = 1.0) -> float:
     """The AUC that `score` would have if each loan went bad with chance `risk`. It has none of the outcomes' noise."""
-    _, level = np.unique(score, return_inverse=True)
-    bads, goods = np.bincount(level, weights * risk), np.bincount(level, weights * (1 - risk))
-    return float(bads @ (goods.cumsum() - goods / 2) / (bads.sum() * goods.sum()))
+    return auc_of_counts(score, weights * risk, weights * (1 - risk))
