@@ -8,7 +8,7 @@ from lender_ops.errors import Busy, Conflict, Refused
 if TYPE_CHECKING:
     from lender_ops.client import Client
     from lender_ops.fairness.table import disparity
-    from lender_ops.monitors.drift import drift
+    from lender_ops.monitors.table import drift
     from lender_ops.results import Unknown
     from lender_ops.workflows.lender import Lender
 
@@ -20,7 +20,7 @@ _HOMES = {
     "Lender": "workflows.lender",
     "Unknown": "results",
     "disparity": "fairness.table",
-    "drift": "monitors.drift",
+    "drift": "monitors.table",
 }
 
 

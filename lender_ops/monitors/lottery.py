@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -28,12 +27,6 @@ _LEVELS = 8
 _WATCHED_DAYS = 60
 _QUIET_DAYS, _MISSED_ENTRANTS = 7, 15
 _OFF_SHARE, _OFF_LOANS = 0.1, 10
-_OF_A_FINDING: dict[str, Verdict] = {
-    "not assessed": "insufficient",
-    "waived": "watch",
-    "waiver expired": "fail",
-    "banned feature": "fail",
-}
 
 
 @dataclass(frozen=True)
@@ -54,20 +47,6 @@ class Health:
 def lottery_health(book: Book, status: Status) -> tuple[Health, ...]:
     begun = [each for each in book.standing.lotteries.values() if each.plan.begins_at < book.ends_at]
     return tuple(_health(book, lottery, status[lottery.plan.name]) for lottery in begun)
-
-
-def standing_checks(status: Status, day: date) -> Iterator[Check]:
-    for alert in [each for each in status.alerts if each.plan][-20:]:
-        name = f"{alert.plan}, number {alert.number}"
-        if alert.until and alert.until >= day:
-            yield Check("alert", name, "watch", f"{alert.message} {alert.by} waived it until {alert.until}.")
-        else:
-            advice = "When it is dealt with, close it with the resolve-alert command."
-            yield Check("alert", name, "fail", f"{alert.message} {advice}")
-    for finding in status.findings:
-        yield Check("finding", finding.plan, _OF_A_FINDING[finding.kind], finding.message)
-    for warning in status.warnings:
-        yield Check("policy", "settings", "watch", warning)
 
 
 def _health(book: Book, lottery: Lottery, plan: PlanStatus) -> Health:
@@ -165,12 +144,12 @@ def _spend(book: Book, lottery: Lottery, plan: PlanStatus, line: float | None, e
             f" Nobody has been drawn for {quiet_days:.0f} days. Check that requests carry applicant_id, and the "
             "plan's pd and score_version."
         )
-    elif trouble := off_pace(lottery, elapsed):
+    elif trouble := _off_pace(lottery, elapsed):
         status, message = "watch", f"{message} {trouble}"
     return Check(MONITOR, f"{plan.name}: spend", status, message, committed / lottery.cap)
 
 
-def off_pace(lottery: Lottery, elapsed_days: float) -> str | None:
+def _off_pace(lottery: Lottery, elapsed_days: float) -> str | None:
     if elapsed_days >= 0.9 * lottery.schedule.days:
         return None
     if lottery.file.probability:

@@ -12,15 +12,17 @@ from lender_ops.monitors.calibration import calibration
 from lender_ops.monitors.discrimination import discrimination
 from lender_ops.monitors.doubt import unless_failing
 from lender_ops.monitors.drift import nightly_drift
-from lender_ops.monitors.lottery import lottery_health, standing_checks
+from lender_ops.monitors.lottery import lottery_health
 from lender_ops.monitors.observed import observed_checks
 from lender_ops.monitors.periods import Reference
 from lender_ops.monitors.rates import decision_rates
 from lender_ops.monitors.reasons import reason_mix
 from lender_ops.monitors.rolls import roll_rates
+from lender_ops.monitors.standing import standing_checks
 from lender_ops.monitors.vintages import vintages
 from lender_ops.results import Unknown
-from lender_ops.servicing.health import mix_checks, split_health
+from lender_ops.servicing.health import split_health
+from lender_ops.servicing.mix import mix_checks
 from lender_ops.workflows.expansion import progress_of
 from lender_ops.workflows.fairness import tonight
 
