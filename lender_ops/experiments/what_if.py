@@ -72,14 +72,23 @@ class Comparison:
     def result(self) -> WhatIf:
         assessor, before, after = self._assessor, self.before, self.after
         parts = {"Approved by both": before & after, "Swapped in": after & ~before, "Swapped out": before & ~after}
-        kept, swapped_in, swapped_out = groups = [(assessor.group(*part), part[1]) for part in parts.items()]
-        applications, is_new = assessor.book.applications, self._rival.safety is not None
-        both = (np.where(self.among, each, np.nan) for each in (self.safety, applications.safety))
+        kept, swapped_in, swapped_out = ((assessor.group(label, rows), rows) for label, rows in parts.items())
+
+        def grade(safety: Floats) -> ScoreGrade | None:
+            return None if self._rival.safety is None else graded(assessor, np.where(self.among, safety, np.nan))
+
         return WhatIf(
-            self._rival.score.written(self._limit), int(self.among.sum()), int((self._decided & ~self.among).sum()),
-            groups[0][0], groups[1][0], groups[2][0], self._portfolio(kept, swapped_out),
-            self._portfolio(kept, swapped_in), *(graded(assessor, each) if is_new else None for each in both),
-        )  # fmt: skip
+            cutoff=self._rival.score.written(self._limit),
+            applicants=int(self.among.sum()),
+            left_out=int((self._decided & ~self.among).sum()),
+            kept=kept[0],
+            swapped_in=swapped_in[0],
+            swapped_out=swapped_out[0],
+            before=self._portfolio(kept, swapped_out),
+            after=self._portfolio(kept, swapped_in),
+            score=grade(self.safety),
+            current_score=grade(assessor.book.applications.safety),
+        )
 
     def _portfolio(self, *parts: tuple[Group, Mask]) -> Portfolio:
         """Each part weighs as many loans as its applicants would take."""

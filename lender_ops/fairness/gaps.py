@@ -54,6 +54,11 @@ class Comparison:
             ratio = spanning([each.ratio[:, place] for each in found.values()]) if self._stage.is_share else None
             value, error = self._adjusted[:, place].tolist()
             status = agreed(self._status(each, place) for each in found.values()) if is_large else "insufficient"
+            if is_reference and is_large:
+                status = "pass"
+            elif place == groups.unknown and status == "fail":
+                status = "watch"
+            difference = spanning([each.difference[:, place] for each in found.values()])
             yield Gap(
                 stage=self._stage.name,
                 attribute=groups.attribute,
@@ -62,15 +67,9 @@ class Comparison:
                 mean=float(main.mean[place]) if main.count[place] else None,
                 ratio=Estimate(1.0, 1.0, 1.0) if is_reference and ratio and is_large else ratio,
                 smd=None if is_reference else spanning([each.smd[:, place] for each in found.values()]),
-                marginal_effect=None
-                if is_reference
-                else spanning([each.difference[:, place] for each in found.values()]),
+                marginal_effect=None if is_reference else difference,
                 at_same_score=normal_interval(value, error) if error > 0 and not is_reference else None,
-                status="pass"
-                if is_reference and is_large
-                else "watch"
-                if place == groups.unknown and status == "fail"
-                else status,
+                status=status,
                 is_reference=is_reference,
                 is_judged=is_large and not is_reference and place != groups.unknown,
                 estimators={n: float(r) for n, e in found.items() if np.isfinite(r := e.ratio[0, place])}

@@ -20,9 +20,11 @@ from lender_ops.results import Check, Unknown, by_gravity
 from lender_ops.stats import Floats, Mask
 
 NO_ATTRIBUTE = Check(
-    MONITOR, "attributes", "insufficient", ("Not assessed: the settings declare no protected attribute, "
-"such as [protected.sex].")
-)  # fmt: skip
+    MONITOR,
+    "attributes",
+    "insufficient",
+    "Not assessed: the settings declare no protected attribute, such as [protected.sex].",
+)
 _AS_GOOD_AS_IT = 0.9
 _ADVICE = {
     "fail": " That alone does not show a proxy, since groups can differ in risk. It calls for a business reason, and a "

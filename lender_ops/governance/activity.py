@@ -25,6 +25,12 @@ def _applied_in(quarter: Quarter, book: Book) -> Mask:
     return book.applications.between(day_of(quarter.first), day_of(quarter.last))
 
 
+def _matured_and_bad(book: Book, loans: Mask) -> tuple[int, int]:
+    if isinstance(outcomes := book.outcomes(), Unknown):
+        return 0, 0
+    return int((loans & outcomes.matured).sum()), int((loans & outcomes.matured & outcomes.bad).sum())
+
+
 @dataclass(frozen=True)
 class Headline:
     """The first five are of the quarter. The rest are of the whole book at its end. Money is in currency units."""
@@ -39,18 +45,18 @@ class Headline:
 
     @classmethod
     def of(cls, book: Book, quarter: Quarter) -> "Headline":
-        applications, within, outcomes = book.applications, _applied_in(quarter, book), book.outcomes()
+        applications, within = book.applications, _applied_in(quarter, book)
         booked = (book.start >= day_of(quarter.first)) & (book.start <= day_of(quarter.last))
-        known = (
-            (0, 0)
-            if isinstance(outcomes, Unknown)
-            else (int(outcomes.matured.sum()), int((outcomes.matured & outcomes.bad).sum()))
-        )
+        matured, bads = _matured_and_bad(book, np.ones(len(booked), bool))
         return cls(
-            int(within.sum()), int((within & applications.approved).sum()), int((within & applications.declined).sum()),
-            int(booked.sum()), float(np.nansum(applications.principal[book.loans][booked])) / book.settings.minor_units,
-            *known,
-        )  # fmt: skip
+            applications=int(within.sum()),
+            approved=int((within & applications.approved).sum()),
+            declined=int((within & applications.declined).sum()),
+            loans=int(booked.sum()),
+            principal=float(np.nansum(applications.principal[book.loans][booked])) / book.settings.minor_units,
+            matured=matured,
+            bads=bads,
+        )
 
 
 @dataclass(frozen=True)
@@ -69,24 +75,24 @@ class Spending:
 
 
 def spending(book: Book, quarter: Quarter) -> Iterator[Spending]:
-    applications, draws, units, outcomes = (
-        book.applications,
-        book.applications.draws,
-        book.settings.minor_units,
-        book.outcomes(),
-    )
+    applications, draws, units = book.applications, book.applications.draws, book.settings.minor_units
     for name, lottery in book.standing.lotteries.items():
         bought = np.zeros(len(applications), bool)
         bought[draws.application[is_one_of(draws.plan, name) & draws.won]] = True
         ours = bought[book.loans]
         lately = np.nansum(applications.principal[book.loans][ours & (book.start >= day_of(quarter.first))])
-        known = (
-            (0, 0)
-            if isinstance(outcomes, Unknown)
-            else (int((ours & outcomes.matured).sum()), int((ours & outcomes.matured & outcomes.bad).sum()))
+        matured, bads = _matured_and_bad(book, ours)
+        yield Spending(
+            plan=name,
+            kind=lottery.file.kind,
+            lent_in_quarter=float(lately) / units,
+            lent=lottery.budget.booked / units,
+            cap=lottery.cap / units,
+            charged_off=lottery.budget.lost / units,
+            loans=int(ours.sum()),
+            matured=matured,
+            bads=bads,
         )
-        money = (float(each) / units for each in (lately, lottery.budget.booked, lottery.cap, lottery.budget.lost))
-        yield Spending(name, lottery.file.kind, *money, int(ours.sum()), *known)  # type: ignore[call-arg, arg-type]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from lender_ops.scoring.challenger import Scorer
 from lender_ops.scoring.examples import Examples
 from lender_ops.scoring.training import APPLICANTS
 from lender_ops.settings import Score
-from lender_ops.stats import Floats, Mask
+from lender_ops.stats import Mask
 from lender_ops.stats.ranking import weighted_auc
 from lender_ops.stats.sampling import thinned
 
@@ -49,10 +49,6 @@ class Beside:
     trial: Trial | Unknown
     stale: tuple[str, ...] = ()
     """What has changed since its training loans were made."""
-
-
-def log_odds_of(scorer: Scorer, book: Book, among: Mask) -> Floats:
-    return scorer.log_odds(book.features(among, scorer.feature_types))
 
 
 def swap_for(book: Book, scorer: Scorer, score: Score) -> tuple[Swap | Unknown, int]:
@@ -100,7 +96,8 @@ def _trial(book: Book, scorer: Scorer, later: Mask) -> Trial | Unknown:
         return outcomes
     examples = Examples.of(book)
     rows = thinned(examples.rows & later, APPLICANTS)
-    pd, bad, weight = special.expit(log_odds_of(scorer, book, rows)), examples.bad[rows], examples.weight[rows]
+    pd = special.expit(scorer.log_odds(book.features(rows, scorer.feature_types)))
+    bad, weight = examples.bad[rows], examples.weight[rows]
     if isinstance(auc := weighted_auc(pd, bad, weight), Unknown):
         return Unknown("too few loans have matured since it was trained")
     safety = book.applications.safety[rows]

@@ -21,6 +21,7 @@ from lender_ops.stats.ranking import weighted_auc
 
 _TOO_GOOD, _TOO_IMPORTANT, _POOR_ECE = 0.92, 0.6, 0.03
 _RISKIEST, _ONE_SIDED = 0.8, 0.9
+_LISTED = 8
 _ON_THEIR_SCALE = "It scores on your own scale, so that a cutoff approves about as many as it does now."
 _ON_ITS_OWN = (
     "The book has no scores. Under a policy its score is the PD if higher is riskier, and otherwise points: 600 at "
@@ -158,8 +159,8 @@ class Describing:
             )
 
 
-def _some(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
 
 
 def _date(day: float) -> date | None:

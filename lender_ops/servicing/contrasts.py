@@ -43,17 +43,25 @@ class Contrasts:
     def __iter__(self) -> Iterator[Contrast]:
         for policy, pair in self._pairs.items():
             found = Contrast(
-                self._names[policy], "randomized" if pair.is_randomized else "observational", int(pair.rows.sum()),
-                "unidentified", (f"Policy {self._names[policy]} cannot be compared with the "
-f"reference: {pair.lack}."), pair.targeting,
-            )  # fmt: skip
+                policy=self._names[policy],
+                design="randomized" if pair.is_randomized else "observational",
+                accounts=int(pair.rows.sum()),
+                verdict="unidentified",
+                reason=f"Policy {self._names[policy]} cannot be compared with the reference: {pair.lack}.",
+                targeting=pair.targeting,
+            )
             if (fit := self._fits.get(policy)) and self.common:
                 effect = Effect(
-                    fit.reference_bad_rate, fit.level, fit.varies, tuple(fit.slices()), fit.smallest_level,
-                    fit.smallest_spread, self.common.loss_from_a_segment(fit.smallest_spread),
-                    self.common.loss_of(fit),
-                    None if pair.is_randomized else e_value(1 + fit.level.value / fit.reference_bad_rate),
-                )  # fmt: skip
+                    reference_bad_rate=fit.reference_bad_rate,
+                    level=fit.level,
+                    varies=fit.varies,
+                    slices=tuple(fit.slices()),
+                    smallest_level=fit.smallest_level,
+                    smallest_spread=fit.smallest_spread,
+                    smallest_gini_loss=self.common.loss_from_a_segment(fit.smallest_spread),
+                    gini_loss=self.common.loss_of(fit),
+                    e_value=None if pair.is_randomized else e_value(1 + fit.level.value / fit.reference_bad_rate),
+                )
                 verdict, reason = self._judged(self._names[policy], fit, effect)
                 if pair.targeting and (overlap := pair.targeting.overlap) < _NEARLY_ALL:
                     reason += f" It says nothing of the {1 - overlap:.0%} of accounts with no like under both policies."

@@ -14,6 +14,7 @@ from lender_ops.servicing.findings import Labels
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.sampling import thinned
 
+NO_POLICY = "no policy logged"
 _MOST_TREATED, _MOST_OTHERS, _MOST_CELLS = 200_000, 50_000, 12_000_000
 _FEW = 0.05
 
@@ -106,6 +107,3 @@ class Reading:
             amount=amount,
             safety=applications.safety[rows],
         )
-
-
-NO_POLICY = "no policy logged"
