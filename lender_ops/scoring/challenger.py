@@ -44,6 +44,8 @@ class Challenger(Document):
     funded: Vector | None
     """A constant and a weight for each ramp: the log-odds of being like those who could be funded."""
     scale: Scale | None
+    pivots: Vector | None = None
+    """For each number, the value above which its reason is the `high` one. A model without them uses the medians."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Scorer:
         worded = np.array([[each.low, each.high, each.missing] for each in model.wordings], object)
         texts, self._text = np.unique(worded.reshape(-1), return_inverse=True)
         self.texts: list[str] = texts.tolist()
+        self._pivots = self.encoder.medians if model.pivots is None else np.array(model.pivots)
         self._first_texts = 3 * np.arange(len(self.inputs))
         self._funded = np.array(model.funded or [np.inf] + [0.0] * len(self.encoder.ramp_column))
         self._least_funded = np.log(LEAST_FUNDED / (1 - LEAST_FUNDED)) - self._funded[0]
@@ -123,7 +126,7 @@ class Scorer:
     def _reasons(self, rows: Encoded, parts: Floats) -> Ints:
         """Inputs that share their words are one reason."""
         side, numbers, texts = 2 * rows.missing, len(self.encoder.medians), len(self.texts)
-        side[:, :numbers] += rows.columns[:, :numbers] > self.encoder.medians
+        side[:, :numbers] += (rows.columns[:, :numbers] > self._pivots) & ~rows.missing[:, :numbers]
         each_row = np.arange(len(parts))[:, None]
         places = (self._text.take(side + self._first_texts) + texts * each_row).reshape(-1)
         weights = np.bincount(places, parts.reshape(-1), texts * len(parts))

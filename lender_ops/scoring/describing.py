@@ -14,13 +14,14 @@ from lender_ops.scoring.blend import MEMBERS
 from lender_ops.scoring.card import Card, Performance, Reach, Use
 from lender_ops.scoring.challenger import Scorer
 from lender_ops.scoring.fitting import TEST, in_pieces
+from lender_ops.scoring.sides import effect_of
 from lender_ops.scoring.training import Training
 from lender_ops.stats import Floats
 from lender_ops.stats.calibration import expected_calibration_error
 from lender_ops.stats.ranking import weighted_auc
 
 _TOO_GOOD, _TOO_IMPORTANT, _POOR_ECE = 0.92, 0.6, 0.03
-_RISKIEST, _ONE_SIDED = 0.8, 0.9
+_RISKIEST = 0.8
 _LISTED = 8
 _ON_THEIR_SCALE = "It scores on your own scale, so that a cutoff approves about as many as it does now."
 _ON_ITS_OWN = (
@@ -104,12 +105,10 @@ class Describing:
         return tuple(sorted(uses, key=lambda use: -use.importance))
 
     def _effect(self, place: int) -> Any:
-        """On which side of its median it weighs against applicants."""
         if place >= len(self._scorer.encoder.medians):
             return "category"
-        against = np.maximum(self._parts[:, place], 0) * ~self._missing[:, place]
-        high = against @ (self._values[:, place] > self._scorer.encoder.medians[place]) / max(against.sum(), 1e-12)
-        return "higher is riskier" if high >= _ONE_SIDED else "higher is safer" if high <= 1 - _ONE_SIDED else "mixed"
+        stated = ~self._missing[:, place]
+        return effect_of(self._values[stated, place], self._parts[stated, place])
 
     def _support(self) -> Iterator[Reach]:
         book, examples, applicants = self._book, self._training.examples, self._training.applicants

@@ -16,11 +16,12 @@ from lender_ops.scoring.examples import Examples
 from lender_ops.scoring.fitting import Rehearsed, in_pieces, parts_of
 from lender_ops.scoring.inputs import learned_encoding
 from lender_ops.scoring.members import Loans, plain_logistic
+from lender_ops.scoring.sides import pivot_of
 from lender_ops.stats import Mask
 from lender_ops.stats.sampling import thinned
 
 _MOST_LOANS, _MOST_CELLS, _CELLS_A_FEATURE, _WIDEST = 150_000, 40_000_000, 12, 1_300
-APPLICANTS = 20_000
+APPLICANTS, _PIVOT_LOANS = 20_000, 5_000
 _FEWEST_BOUGHT, _FEWEST_APPLICANTS, _KNOTS = 30, 100, 199
 
 
@@ -58,8 +59,24 @@ class Training:
 
     def challenger(self, name: str) -> Challenger:
         blend = self.rehearsed.final()
-        wordings, funded = catalog.wordings(self.book.settings, blend.encoding), self._funded(blend.encoding)
-        return Challenger(name=name, blend=blend, wordings=wordings, funded=funded, scale=self._scale(Engine(blend)))
+        engine = Engine(blend)
+        return Challenger(
+            name=name,
+            blend=blend,
+            wordings=catalog.wordings(self.book.settings, blend.encoding),
+            funded=self._funded(blend.encoding),
+            scale=self._scale(engine),
+            pivots=self._pivots(engine),
+        )
+
+    def _pivots(self, engine: Engine) -> tuple[float, ...]:
+        loans = self.table.filter(thinned(np.ones(len(self.table), bool), _PIVOT_LOANS))
+        columns, missing, _ = engine.encoder.of_table(loans)
+        parts = in_pieces(lambda piece: engine.contributions(piece, engine.encoder.ramps(piece)), columns)
+        return tuple(
+            pivot_of(number, columns[~missing[:, place], place], parts[~missing[:, place], place])
+            for place, number in enumerate(engine.blend.encoding.numbers)
+        )
 
     def _funded(self, encoding: Encoding) -> tuple[float, ...] | None:
         """Bought loans extend it down to their worst score, or with no score to all who were in their draw."""
