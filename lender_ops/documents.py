@@ -14,19 +14,23 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from lender_ops.errors import Refused
 
 NO_ID = ("null", "nan", "none", "n/a", "#n/a", "\\n")
+INVISIBLE, ODD_SPACE = "[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]", "[\u00a0\u2007\u2009\u202f]"
+"""What comes along with text that is pasted from a page."""
 _TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|(dict|function-\w+)\[.*")
 _PROTECTED = r"(^|_)(sex|gender|race|ethnicity|age|marriage|marital|religion|nationality|disability)(_|$)"
 _NOT_A_BORROWERS_AGE = r"(account|loan|business|vehicle|company|credit|file|trade).*age"
 _SHOWN, _MOST_FAULTS, _LONGEST = 80, 10, 5_000_000
 _SLIPS = {
+    "^```": "Remove the ``` lines that came with it when it was copied.",
     "[“”‘’„]": 'It has curly quotes, as a word processor types them. Use straight ones: ".',
-    "[\u00a0\u200b\u202f]": "It has an invisible space, as pasted from a page. Type that line again.",
+    f"{INVISIBLE}|{ODD_SPACE}": "It has an invisible space, as pasted from a page. Type that line again.",
     r'"[^"]*\\': "Write a path with / between its folders, or put it in single quotes.",
     r"= *(True|TRUE|False|FALSE|[Yy]es|[Nn]o)$": "Write true or false, in lower case.",
     r"= *\d{1,4}[/.-]\d\d?[/.-]\d+$": "Write a date as 2027-01-31.",
     r"= *[\d.,]+ *%$": "Write a share as a fraction: 5% is 0.05.",
     r"= *([$€£].*|\.\d+|\d+([, ]\d+)+(\.\d+)?|[\d.]+ *[kKmM])$": "Write a plain number, such as 500000 or 0.05.",
     r"= *\[? *[^\W\d]": "Put text in quotes.",
+    r"^\[[\w.]+\]$": "Give each [table] once, with all its lines under it.",
     r"^[\w .-]+:": "Put = between a name and its value.",
     r"^[\w.-]+ [^=]*\w *=": "Put a name that has spaces in quotes.",
 }
@@ -35,7 +39,7 @@ _SLIPS = {
 @lru_cache(maxsize=8_192)
 def name_key(name: str) -> str:
     """What two spellings of one name share: "Applied At " and "applied_at" have the same key."""
-    return re.sub(r"[\s_.\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(rf"[\s_.-]+|{INVISIBLE}", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def words_of(name: str) -> str:
@@ -76,7 +80,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise Refused(f"{path} is not in the UTF-8 encoding. Save it as UTF-8.") from error
     except RecursionError as error:
         raise Refused(f"{path} has brackets nested too deeply.") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         number = re.search(r"at line (\d+)", str(error))
         line = text.rstrip().split("\n")[: int(number[1]) if number else None][-1].partition("#")[0].strip()
         advice = next((advice for slip, advice in _SLIPS.items() if re.search(slip, line)), "")

@@ -27,12 +27,14 @@ def parsed_rows(
     source: Source, bound: Sequence[Bound], mapping: Map, settings: Settings, verb: str
 ) -> Iterator[tuple[Ints, pa.Table]]:
     """Each piece with its row numbers. The first fault refuses the file, saying that nothing was `verb`."""
+    if source.false_blanks:
+        raise Refused(f"{source.false_blanks} Nothing was {verb}.")
     conventions, problems = None, Problems(source, None)
     parser = Parser([ColumnParser(each, mapping, settings) for each in bound], mapping)
     for piece in source.pieces():
         if piece.ragged:
             raise Refused(f"{source.name}, row {min(piece.ragged)} does not have the header's number of values.")
-        conventions = conventions or Conventions(source, bound, mapping, piece)
+        conventions = conventions or Conventions(source, bound, mapping, settings, piece)
         parsed = parser.parse(piece, conventions, problems)
         if len(problems):
             raise problems.refusal("Correct the file, and run it again.", verb)

@@ -13,43 +13,49 @@ from lender_ops.intake.maps import Bound, Map
 from lender_ops.intake.problems import SET_ASIDE_HEADINGS
 from lender_ops.intake.source import Piece, Source
 from lender_ops.ledger.columns import NUMERIC
+from lender_ops.settings import Settings
 
 _FIRST_LOOK_ROWS = 2_000
+_DATES = ("date", "moment")
 _CONVENTIONS = {True: (".", ","), False: (dates.DAY_FIRST, dates.MONTH_FIRST)}
 
 
 class Conventions:
     """A column's own values decide. Failing that the other columns do, if they all agree."""
 
-    def __init__(self, source: Source, bound: Sequence[Bound], mapping: Map, first: Piece) -> None:
+    def __init__(self, source: Source, bound: Sequence[Bound], mapping: Map, settings: Settings, first: Piece) -> None:
         self._source, self._mapping = source, mapping
         self._bound = [
             each
             for each in bound
             if each.place is not None
-            and each.column.type in (*NUMERIC, "date", "moment")
+            and each.column.type in (*NUMERIC, *_DATES)
             and each.column.name not in mapping.formats
         ]
-        self._first = first.cells.slice(0, _FIRST_LOOK_ROWS)
-        self._evidence = self._gather([self._first])
+        self._has_thousandths = settings.minor_units == 1_000
+        self._evidence = self._gather([first.cells.slice(0, _FIRST_LOOK_ROWS)])
+        self._doubted: set[Bound] = set()
         self._searched = False
         self._recorded = _recorded(source, first)
 
-    def of(self, bound: Bound) -> str | None:
+    def of(self, bound: Bound, cells_at_hand: pa.Array | None = None) -> str | None:
         numeric = bound.column.type in NUMERIC
         if numeric and self._mapping.file.decimal:
             return self._mapping.file.decimal
         if (recorded := self._recorded.get(bound.heading)) in _CONVENTIONS[numeric]:
             return recorded
-        own = self._evidence.get(bound, Counter())
-        if own:
-            return "." if self._source.points_are_exact and own["."] else own.most_common(1)[0][0]
-        if not numeric and not self._searched:
-            return None  # two systems may feed one export, so look through the column itself first
-        others = {c for b, found in self._evidence.items() if (b.column.type in NUMERIC) == numeric for c in found}
-        if len(others) == 1 and not (self._source.points_are_exact and numeric):
-            return others.pop()
-        return "." if numeric and self._source.points_by_default and not self._may_be_thousands(bound) else None
+        if own := self._evidence.get(bound):
+            return own.most_common(1)[0][0]
+        if not numeric:  # two systems may feed one export, so look through the column itself first
+            return self._agreed(_DATES) if self._searched else None
+        mark = self._agreed(NUMERIC) or ("." if self._source.points_by_default else None)
+        vouched = self._agreed(["money"]) == mark or (self._has_thousandths and self._agreed(NUMERIC))
+        if mark and bound.column.type == "money" and not vouched:
+            # No loan is for 1.200 dollars, so only other sums of money can vouch for that reading.
+            if cells_at_hand is not None and _has_three_digits_after(mark, cells_at_hand):
+                self._doubted.add(bound)
+            return None if bound in self._doubted else mark
+        return mark
 
     def settled(self) -> dict[str, str]:
         """By heading."""
@@ -64,26 +70,24 @@ class Conventions:
         self._evidence |= self._gather((piece.cells for piece in self._source.pieces()), undecided)
         return True
 
-    def _may_be_thousands(self, bound: Bound) -> bool:
-        """No loan is for 1.200 dollars, so that spelling is not taken on trust."""
-        if bound.column.type != "money" or self._source.points_are_exact:
-            return False
-        return bool(pc.any(pc.match_substring(cells.as_text(self._column(self._first, bound)), ".")).as_py())
+    def _agreed(self, types: Sequence[str]) -> str | None:
+        found = {each for bound, counts in self._evidence.items() if bound.column.type in types for each in counts}
+        return found.pop() if len(found) == 1 else None
 
     def _gather(self, pieces: Iterable[pa.Table], only: Sequence[Bound] | None = None) -> dict[Bound, Counter[str]]:
         evidence: dict[Bound, Counter[str]] = {each: Counter() for each in (self._bound if only is None else only)}
         for piece in pieces:
             for each, found in evidence.items():
-                column = self._column(piece, each)
-                if each.column.type not in NUMERIC:
+                column = piece.column(each.place).combine_chunks()
+                if each.column.type in NUMERIC:
+                    found.update(numbers.decimal_marks(cells.written_text(column)))
+                else:
                     found.update(dates.orders(cells.as_text(column)))
-                elif pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-                    found.update(numbers.decimal_marks(cells.as_text(column), self._source.points_are_exact))
         return evidence
 
-    @staticmethod
-    def _column(piece: pa.Table, bound: Bound) -> pa.Array:
-        return piece.column(bound.place).combine_chunks()
+
+def _has_three_digits_after(mark: str, column: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells.written_text(column), rf"[{mark}]\d{{3}}")).as_py())
 
 
 def _recorded(source: Source, first: Piece) -> dict[str, str]:

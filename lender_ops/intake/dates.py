@@ -91,6 +91,8 @@ def _split(text: pa.Array) -> dict[str, pa.Array]:
 def _respell(value: str | None, spelling: str) -> str | None:
     if value is None:
         return None
+    if re.fullmatch("(%[dmyY]){3}", spelling) and value.isdigit():  # 1112025 is 01112025, less its leading zero
+        value = value.zfill(8 if "%Y" in spelling else 6)
     try:
         moment = datetime.strptime(value.strip(), spelling)  # noqa: DTZ007 - the workspace's zone applies
     except ValueError:  # a spreadsheet's typed dates arrive in ISO form, whatever the text beside them

@@ -1,12 +1,8 @@
 """CSV and its relatives, plain or gzipped."""
 
-import codecs
 import csv
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -18,48 +14,30 @@ import pyarrow.csv
 
 from lender_ops.errors import Refused
 from lender_ops.intake import furniture
-from lender_ops.intake.header import HEAD_ROWS, find_header
-from lender_ops.intake.source import Piece, Source, table_of
+from lender_ops.intake.header import HEAD_ROWS, find_header, refuse_data_above
+from lender_ops.intake.source import (
+    CELLS_A_PIECE,
+    CHARACTERS_A_PIECE,
+    MOST_ROW_CHARACTERS,
+    Piece,
+    Source,
+    rows_a_piece,
+    table_of,
+)
+from lender_ops.intake.text_files import check_text, line_breaks, open_text
 from lender_ops.stats import Ints
 
 _SEPARATORS = ",;\t|"
-_BLOCK_CHARACTERS = 12_000_000
-MAX_LINE_CHARACTERS = 1_000_000
+_HEAD_CHARACTERS = 2 * MOST_ROW_CHARACTERS
+_DOS_END_OF_FILE = "\x1a"
 _END = "\ue000end"  # added as a last row: if it does not come back as one, a quote was still open
 
 
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    try:
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding=codec, newline="") as text:
-            yield text
-    except UnicodeError as error:
-        raise Refused(
-            f"{path.name} is not in the {encoding} encoding. Name its encoding with --encoding: often cp1252 "
-            'from Windows, or utf-16 for Excel\'s "Unicode text".'
-        ) from error
-    except LookupError as error:
-        if type(error) is not LookupError:
-            raise
-        raise Refused(f"{encoding!r} is not a known encoding. Try utf-8, cp1252 or utf-16.") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise Refused(f"{path.name} is cut off or damaged ({error}). Copy or export it again.") from error
-    except PermissionError as error:
-        raise Refused(f"{path} cannot be read: {error.strerror}.") from error
-
-
-def read_line(text: TextIO, name: str) -> str:
-    line = text.readline(MAX_LINE_CHARACTERS)
-    if len(line) == MAX_LINE_CHARACTERS:
-        raise Refused(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit.")
-    return line
-
-
 def open_delimited(path: Path, encoding: str, wanted: set[str]) -> Source:
+    check_text(path, encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))  # its default is below ours
     with open_text(path, encoding) as text:
-        head = "".join(read_line(text, path.name) for _ in range(HEAD_ROWS))
+        head = "".join(text.readlines(_HEAD_CHARACTERS)[:HEAD_ROWS])
     if head.count("\0") > len(head) / 4:
         raise Refused(f"{path.name} is not in the {encoding} encoding. Try --encoding utf-16-le.")
     found = {mark: find_header(_split(head, mark, path.name), wanted) for mark in _SEPARATORS}
@@ -67,6 +45,7 @@ def open_delimited(path: Path, encoding: str, wanted: set[str]) -> Source:
     if not candidates:
         raise Refused(f"{path.name} is empty. The export may have failed.")
     header, separator = max(candidates, key=lambda each: each[0].merit)
+    refuse_data_above(header, _split(head, separator, path.name), path.name)
 
     def pieces() -> Iterator[Piece]:
         with open_text(path, encoding) as text:
@@ -76,7 +55,7 @@ def open_delimited(path: Path, encoding: str, wanted: set[str]) -> Source:
                 blocks.refuse_if_cut_off(piece)
                 yield piece
 
-    source = Source(path.name, header.names, pieces, separator == ",", points_are_exact=False)
+    source = Source(path.name, header.names, pieces, separator == ",")
     return source
 
 
@@ -89,11 +68,11 @@ class _Blocks:
         self._named_width = max(place for place, name in enumerate(source.header, 1) if name)
         self._rows_read = rows_above
         self._ends_its_line = True
-        list(islice(csv.reader(iter(text.readline, ""), delimiter=separator, skipinitialspace=True), rows_above))
+        list(islice(csv.reader(text, delimiter=separator, skipinitialspace=True), rows_above))
 
     def __iter__(self) -> Iterator[Piece]:
-        while block := self._text.read(_BLOCK_CHARACTERS) + read_line(self._text, self._source.name):
-            piece = self._parse(block) or self._parse(block := block + self._rest_of_quote())
+        while block := self._read():
+            piece = self._parse(block)
             while piece is None and (more := self._rest_of_quote()):
                 piece = self._parse(block := block + more)
             if piece is None:
@@ -117,11 +96,26 @@ class _Blocks:
         unsure = f"{name} does not end with a line break. If it was cut off, its very last value may be incomplete."
         self._source.warnings[unsure] = None
 
+    def _read(self) -> str:
+        """Whole lines. Even an empty one becomes a row of the full width, so lines are counted as well."""
+        step = min(rows_a_piece(self._width), CHARACTERS_A_PIECE)
+        parts, lines = list[str](), 0
+        while len(parts) * step < CHARACTERS_A_PIECE and lines * self._width < CELLS_A_PIECE:
+            if not (part := self._text.read(step)):
+                break
+            parts.append(part)
+            lines += line_breaks(part)
+        return "".join([*parts, self._text.readline()]).removesuffix(_DOS_END_OF_FILE)
+
     def _rest_of_quote(self) -> str:
-        lines = [read_line(self._text, self._source.name)]
-        while lines[-1] and '"' not in lines[-1] and len(lines) < 1_000:
-            lines.append(read_line(self._text, self._source.name))
-        return "".join(lines) if '"' in lines[-1] else ""
+        """The lines up to the next with an unpaired quotation mark, if one comes within a row's length."""
+        lines, characters = [], 0
+        while characters <= MOST_ROW_CHARACTERS and (line := self._text.readline()):
+            lines.append(line)
+            characters += len(line)
+            if line.count('"') % 2:
+                return "".join(lines)
+        return ""
 
     def _open_quote(self, row: int) -> Refused:
         return Refused(

@@ -101,6 +101,7 @@ def load(
     number = writer.finish(source.name, staged.content, staged.id_fields, mapping.model_dump_json(), summary)
     warnings = (
         *source.warnings,
+        *filter(None, [source.false_blanks]),
         *staged.sanity.warnings(),
         *_footer_warnings(staged, mapping, settings),
         *_feature_warnings(result, settings),

@@ -13,6 +13,7 @@ from pydantic import Field
 from lender_ops.documents import Document, name_key
 from lender_ops.errors import Refused
 from lender_ops.intake.dates import is_format
+from lender_ops.intake.header import HEAD_ROWS
 from lender_ops.ledger.columns import HIGHEST_RATE, NUMERIC, Column
 
 Value = bool | int | float | str | datetime | date
@@ -112,7 +113,8 @@ def bind(mapping: Map, columns: Sequence[Column], header: Sequence[str], source:
     if not any(each.place is not None and each.column.name != "application_id" for each in bound):
         raise Refused(
             f"{source} has no column that we know how to read. Its columns are: {_listed(header)}. "
-            "Give a map with --map; `lender-ops init DIR --from FILE` drafts one."
+            "Give a map with --map; `lender-ops init DIR --from FILE` drafts one. "
+            f"The header must be within the first {HEAD_ROWS} rows."
         )
     # A rate over 1 is a percentage by mistake, unless the loans are short or the map settles the unit.
     if "rate" in mapping.scale or any(each.column.name == "term_days" for each in bound):

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lender_ops.intake import cells
 from lender_ops.stats import Floats, Mask
 
 _SIGN = r"[a-z]{0,2}\p{Sc}"
@@ -45,13 +46,12 @@ def parse(text: pa.Array, decimal: str | None) -> Numbers:
     return Numbers(found.values[place], found.unreadable[place], found.ambiguous[place], found.units.take(place))
 
 
-def decimal_marks(text: pa.Array, points_are_exact: bool = False) -> Counter[str]:
+def decimal_marks(text: pa.Array) -> Counter[str]:
     """How many values can be read with only one decimal mark, by that mark."""
     parts = _split(pc.unique(text.filter(pc.match_substring_regex(text, "[.,]"))))
     point, comma = (_matches(parts["digits"], _VALID_WITH[mark]) for mark in ".,")
     dollars = _matches(parts["before"], "^[$£]$")
-    typed = _matches(parts["digits"], r"\.") & points_are_exact
-    return +Counter({".": int((point & (~comma | dollars | typed)).sum()), ",": int((comma & ~point).sum())})
+    return +Counter({".": int((point & (~comma | dollars)).sum()), ",": int((comma & ~point).sum())})
 
 
 def _split(text: pa.Array) -> dict[str, pa.Array]:
@@ -87,4 +87,4 @@ def _parse_written(text: pa.Array, decimal: str | None) -> Numbers:
 
 
 def _matches(text: pa.Array, pattern: str) -> Mask:
-    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False).to_numpy(zero_copy_only=False))
+    return cells.mask(pc.match_substring_regex(text, pattern))

@@ -15,6 +15,7 @@ from lender_ops.intake.maps import Bound, Map, Value
 from lender_ops.intake.problems import Problems
 from lender_ops.intake.readers import NumberReader, Read
 from lender_ops.intake.source import Piece
+from lender_ops.intake.translations import Translations
 from lender_ops.ledger.columns import NUMERIC
 from lender_ops.moments import DAY
 from lender_ops.settings import Settings
@@ -47,7 +48,7 @@ class ColumnParser:
         translations: dict[str, Value] = {str(cells.spell(code)): "" for code in codes}
         translations |= mapping.values.get(self.name, {})
         self._only_number_codes = len(translations) == len(number_codes)
-        self._theirs = _match_key(cells.as_text(pa.array(list(translations), pa.string())))
+        self._theirs = Translations(bound.column, translations)
         self._ours = self._read_from_map(list(translations.values()), "values")
         if bound.place is None:
             self._constant = self._read_from_map([mapping.constants[self.name]], "constants")
@@ -66,21 +67,25 @@ class ColumnParser:
         if self.bound.column.type not in NUMERIC or not self._only_number_codes:
             return None
         typed = pa.types.is_integer(written.type) or pa.types.is_float64(written.type)
-        if typed or (pa.types.is_string(written.type) and conventions.of(self.bound) == "." and self._numbers.is_plain):
+        is_text = pa.types.is_string(written.type)
+        if typed or (is_text and conventions.of(self.bound, written) == "." and self._numbers.is_plain):
             with suppress(pa.ArrowInvalid):
                 return self._numbers.check(written.cast(pa.float64()).to_numpy(zero_copy_only=False))
         return None
 
     def _read_text(self, written: pa.Array, conventions: Conventions) -> Read:
-        text = cells.unguarded(cells.as_text(written))
-        translation = pc.index_in(_match_key(text), self._theirs) if len(self._theirs) else None
-        if translation is not None:
-            text = pc.if_else(translation.is_valid(), None, text)
-        is_text = pa.types.is_string(written.type) or pa.types.is_large_string(written.type)
-        typed_number = self.bound.column.type in NUMERIC and not is_text
-        read = self._read(text, "." if typed_number else conventions.of(self.bound), self._spelling, self._numbers)
+        read = self._read_translated(written, conventions)
         if read.needs_convention and conventions.search_whole_file():
-            read = self._read(text, conventions.of(self.bound), self._spelling, self._numbers)
+            return self._read_translated(written, conventions)
+        return read
+
+    def _read_translated(self, written: pa.Array, conventions: Conventions) -> Read:
+        is_typed = self.bound.column.type in NUMERIC and not cells.is_text(written)
+        convention = "." if is_typed else conventions.of(self.bound, written)
+        text = cells.unguarded(cells.as_text(cells.with_decimal_commas(written) if convention == "," else written))
+        if (translation := self._theirs.places(text, convention)) is not None:
+            text = pc.if_else(translation.is_valid(), None, text)
+        read = self._read(text, convention, self._spelling, self._numbers)
         if translation is not None:
             read.values = {
                 name: pc.if_else(translation.is_valid(), self._ours[name].take(translation), values)
@@ -107,12 +112,6 @@ class ColumnParser:
                 value = values[int(faulty.argmax())]
                 raise Refused(f"The map's [{table}] gives {self.name} {value!r}, which {remedy.split('. ')[0]}.")
         return read.values
-
-
-def _match_key(text: pa.Array) -> pa.Array:
-    """A date matches itself at midnight."""
-    lower = pc.utf8_lower(cells.canonical(text)).fill_null("")
-    return pc.replace_substring_regex(lower, r"[ t]00:00(:00(\.0+)?)?$", "")
 
 
 def _delay(parsed: dict[str, pa.Array], bound: Bound, delay: int | dict[str, int]) -> None:

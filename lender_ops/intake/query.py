@@ -6,8 +6,7 @@ import sqlalchemy as sa
 
 from lender_ops.errors import Refused
 from lender_ops.intake import cells
-from lender_ops.intake.formats import numbered
-from lender_ops.intake.source import Source, rows_a_piece, table_of
+from lender_ops.intake.source import Source, numbered, rows_a_piece, table_of
 from lender_ops.intake.spool import Spool
 
 _READ_ONLY = {"sqlite": "PRAGMA query_only = ON", "postgresql": "SET TRANSACTION READ ONLY"}
@@ -28,7 +27,7 @@ def open_query(url: str, sql: str) -> Source:
         raise Refused(f"The query failed: {getattr(error, 'orig', error)}") from error
     finally:
         engine.dispose()
-    return Source("the query", header, lambda: numbered(iter(spool)), is_live=True)
+    return Source("the query", header, lambda: numbered(spool), is_live=True)
 
 
 def _engine(address: str) -> sa.Engine:

@@ -19,7 +19,12 @@ _TIME_UNITS = {
     "months": ("mo", "mos", "mth", "mths", "month", "months"),
     "years": ("yr", "yrs", "year", "years"),
 }
-_SIGN_OWNERS = {"€": {"EUR"}, "£": {"GBP", "EGP"}, "¥": {"JPY", "CNY"}, "₹": {"INR"}}
+_SIGN_OWNERS = {
+    "€": {"EUR"}, "£": {"GBP", "EGP"}, "¥": {"JPY", "CNY"}, "₹": {"INR"}, "₩": {"KRW"}, "us$": {"USD"}, "r$": {"BRL"}
+}  # fmt: skip
+_LONGEST_ID, _LONGEST_TEXT = 200, 10_000
+_FORMULA_ERRORS = pa.array(["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
+_SOUNDS_LIKE_A_PASS = ("pass", "passed", "ok", "clear", "cleared")
 
 
 @dataclass
@@ -41,22 +46,34 @@ def without_placeholders(text: pa.Array) -> pa.Array:
 
 def read_label(column: Column, text: pa.Array) -> Read:
     text = cells.canonical(text)
-    if column.type == "text":
-        return Read({column.stored: text})
+    if column.type in ("flag", "choice"):
+        return _read_word(column, text)
+    read = _read_word(column, text) if column.type == "knockout" else Read({column.stored: text})
     if column.type == "id":
-        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_ID)), None, text)
-        rounded = pc.match_substring_regex(text, r"^\d([.,]\d+)?[eE]\+\d+$").fill_null(False)
-        remedy = "is an id that a spreadsheet has rounded. Export the column as text"
-        return Read({column.stored: text}, {remedy: rounded.to_numpy(zero_copy_only=False)})
+        read.values[column.stored] = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_ID)), None, text)
+        rounded = pc.match_substring_regex(text, r"^\d([.,]\d+)?[eE]\+\d+$")
+        read.faults["is an id that a spreadsheet has rounded. Export the column as text"] = cells.mask(rounded)
+    longest = _LONGEST_ID if column.type == "id" else _LONGEST_TEXT
+    too_long = f"is longer than {longest:,} characters, which is the limit. Check the map"
+    failed = f"is a formula's error. Correct it, or in the map list it for {column.name} under [missing]"
+    read.faults[too_long] = cells.mask(pc.greater(pc.utf8_length(text), longest))
+    read.faults[failed] = cells.mask(pc.is_in(text, _FORMULA_ERRORS))
+    return read
+
+
+def _read_word(column: Column, text: pa.Array) -> Read:
     distinct = text.dictionary_encode(null_encoding="encode")
     words = distinct.dictionary.to_pylist()
     meanings = _meanings(column)
     found = [word and meanings.get(word.casefold(), meanings.get(_word_key(column, word))) for word in words]
     if column.type == "knockout":
-        found = [meaning or word for word, meaning in zip(words, found, strict=True)]
+        # Any other word names the rule that refused the applicant, but "passed" would then mean its opposite.
+        rules = [None if word and name_key(word) in _SOUNDS_LIKE_A_PASS else word for word in words]
+        found = [meaning or rule for rule, meaning in zip(rules, found, strict=True)]
     values = pa.array(found, pa.int64() if column.type == "flag" else pa.string()).take(distinct.indices)
-    unknown = pc.and_(without_placeholders(text).is_valid(), values.is_null()).to_numpy(zero_copy_only=False)
+    unknown = cells.mask(pc.and_(without_placeholders(text).is_valid(), values.is_null()))
     allowed = ", ".join(column.choices) or "1, 0, true, false, yes, no"
+    allowed += ", or the name of a rule" * (column.type == "knockout")
     remedy = f"is not one of: {allowed}. Say what it means under [values.{column.name}] in the map"
     return Read({column.stored: values}, {remedy: unknown})
 
@@ -117,7 +134,7 @@ class NumberReader:
         }
         percent = np.zeros(len(text), bool)
         if found.units is not None:
-            percent = pc.equal(found.units, "%").to_numpy(zero_copy_only=False)
+            percent = cells.mask(pc.equal(found.units, "%"))
             faults |= self._unit_faults(found.units)
         if self._unit == "%" and self._column.name != "rate":
             mixed = "has no % sign, though other values in the column do. Write them all in the same way"
@@ -160,13 +177,15 @@ class NumberReader:
                 wrong.append(written)
         own = self._settings.currency if self._column.type == "money" else self._unit
         remedy = f"has a unit that does not fit {self._column.name}{f' ({own})' if own else ''}. Write the plain number"
-        return {remedy: pc.is_in(units, pa.array(wrong, pa.string())).to_numpy(zero_copy_only=False)}
+        return {remedy: cells.mask(pc.is_in(units, pa.array(wrong, pa.string())))}
 
     def _accepted(self, written: str) -> str | None:
         column, currency = self._column, self._settings.currency
         period = next((unit for unit, words in _TIME_UNITS.items() if written in words), None)
         is_sign = not re.fullmatch("[a-z]+|%", written) and "%" not in written
-        ours = currency in _SIGN_OWNERS.get(written, {currency} - {"EUR", "GBP"}) if is_sign else False
+        # We cannot list every currency's signs, but these currencies have no others.
+        fully_listed = {"EUR", "GBP"} if written == "$" else {"EUR", "GBP", "USD"}
+        ours = is_sign and currency in _SIGN_OWNERS.get(written, {currency} - fully_listed)
         if column.type in ("money", "feature") and (ours or written == currency.lower()):
             return currency
         if column.type == "whole":

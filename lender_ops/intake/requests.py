@@ -48,15 +48,15 @@ class RequestTable:
         self._map.check_names([*columns_for(settings), *columns])
         self._bound = bind(self._map, columns, source.header, source.name)
         given = [each.column.stored if each.column.type == "flag" else each.column.name for each in self._bound]
-        for name in ("application_id", "amount", *["score"] * needs_score, *(_CHECK + check for check in required)):
+        checks = [_CHECK + check for check in required] + [name for name in given if name.startswith(_CHECK)]
+        for name in ("application_id", "amount", *["score"] * needs_score, *checks):
             if given.count(name) != 1 and (name.startswith(_CHECK) or name not in given):
-                raise Refused(
-                    f"{source.name} needs one column {name.removeprefix(_CHECK)!r}. Add it, or name it in a map."
-                )
+                remedy = "It has several; keep one" if name in given else "Add it, or name it in a map"
+                raise Refused(f"{source.name} needs one column {name.removeprefix(_CHECK)!r}. {remedy}.")
         source.id_place = next(each.place for each in self._bound if each.column.name == "application_id")
         used = {each.place for each in self._bound}
         self.ignored_columns = tuple(name for place, name in enumerate(source.header) if name and place not in used)
-        for heading in filter(_REFUSAL_WORDS.search, self.ignored_columns):
+        if heading := next(filter(_REFUSAL_WORDS.search, self.ignored_columns), ""):
             raise Refused(
                 f"{source.name} has a column {heading!r} that would be ignored, and it may hold refusals. If yes means "
                 f"passed, rename it check_{heading}. If yes means refused, map it to knockout. Otherwise remove it."
@@ -78,7 +78,7 @@ class RequestTable:
             elif ":" in name:
                 request["features"][name.split(":", 2)[2]] = value
             elif name == "reasons":
-                request[name] = [reason.strip() for reason in re.split("[;|]", value)]
+                request[name] = [reason.strip() for reason in re.split("[;|]", value) if reason.strip()]
             elif name != "knockout":
                 request["score" if name == "grade" else name] = value
         if (knockout := row.get("knockout")) not in (None, NO_KNOCKOUT):

@@ -1,6 +1,6 @@
 """What every file format and query is reduced to."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,8 @@ import pyarrow as pa
 from lender_ops.errors import Refused
 from lender_ops.stats import Ints
 
-CELLS_A_PIECE, MOST_ROWS = 2_000_000, 20_000_000
+CELLS_A_PIECE, CHARACTERS_A_PIECE = 2_000_000, 12_000_000
+MOST_ROWS, MOST_ROW_CHARACTERS = 20_000_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Source:
     """May be called again, to read from the start."""
     points_by_default: bool = True
     """False for separators that are mostly used where the comma is the decimal mark."""
-    points_are_exact: bool = True
-    """The format has typed numbers, so a point that we see is one that we wrote."""
     is_live: bool = False
     """A query shows the present, so an answer that repeats an old one is still news."""
     id_place: int | None = None
     """The column of application ids, once a map has said which it is."""
     warnings: dict[str, None] = field(default_factory=dict)
+    false_blanks: str | None = None
+    """Why some blank cells may stand for values. An import warns of it, and nothing acts on such rows."""
 
 
 def rows_a_piece(width: int) -> int:
@@ -52,6 +53,13 @@ def rows_a_piece(width: int) -> int:
 
 def table_of(columns: list[pa.Array]) -> pa.Table:
     return pa.table(columns, names=[str(place) for place in range(len(columns))])
+
+
+def numbered(tables: Iterable[pa.Table]) -> Iterator[Piece]:
+    rows = 0
+    for table in tables:
+        yield Piece(table, rows + np.arange(1, len(table) + 1))
+        rows += len(table)
 
 
 def refuse_if_too_long(name: str, rows: int) -> None:

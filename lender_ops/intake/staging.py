@@ -105,7 +105,9 @@ class Stager:
             refuse_if_too_long(self._source.name, self._rows)
             piece = self._without_ragged(piece)
             known = len(self._problems)
-            self._conventions = self._conventions or Conventions(self._source, self._bound, self._mapping, piece)
+            self._conventions = self._conventions or Conventions(
+                self._source, self._bound, self._mapping, self._settings, piece
+            )
             parsed = parser.parse(piece, self._conventions, self._problems).append_column(_ROW, pa.array(piece.rows))
             if _ID in parsed.column_names and parsed[_ID].null_count:
                 stated = merging.any_stated(parsed, [b.column.stored for b in self._bound if b.place is not None])

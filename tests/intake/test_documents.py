@@ -1,12 +1,9 @@
 """Settings, maps, plans and scenarios share one reader, so a plan stands for them all."""
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from lender_ops import Refused
 from lender_ops.decisions.plans import read_plan
-from lender_ops.intake import formats, source
 
 PLAN = """kind = "lottery"
 name = "spring"
@@ -54,6 +51,8 @@ def test_a_plan_as_people_save_it(read, text):
         *((f"stop_loss = {each}", "plain number") for each in ("500,000", "$500", "500k", "0,05", ".5", "500 000")),
         ("legal_reference = Memo 12", "text in quotes"),
         ("stop_loss: 5", "Put ="),
+        ("```toml", "when it was copied"),
+        ("[assume]\n[assume]", "once"),
         ("Fully Paid = 1", "spaces in quotes"),
         ("steps = " + "[" * 5_000, "nested too deeply"),
         ("#" * 5_000_000, "the limit"),
@@ -69,17 +68,3 @@ def test_a_slip_is_refused_with_its_cause(read, line, advice, ending):
 def test_a_file_that_notepad_saved_as_unicode_is_refused_with_its_cause(read):
     with pytest.raises(Refused, match="Save it as UTF-8"):
         read(PLAN, "utf-16")
-
-
-@pytest.mark.parametrize("name", ["long.csv", "long.jsonl", "long.parquet", "large.xlsx"])
-def test_a_file_past_a_limit_is_refused_and_writes_nothing(lender, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(source, "MOST_ROWS", 2)
-    monkeypatch.setattr(formats, "_LARGEST_WORKBOOK", 10)
-    table, path = pa.table({"application_id": ["A", "B", "C"], "amount": [1, 2, 3]}), tmp_path / name
-    frame = table.to_pandas()
-    path.write_text(frame.to_json(orient="records", lines=True) if "json" in name else frame.to_csv(index=False))
-    if "parquet" in name:
-        pq.write_table(table, path)
-    with pytest.raises(Refused, match="the limit"):
-        lender.import_data(path)
-    assert not lender.imports()

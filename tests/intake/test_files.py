@@ -73,6 +73,10 @@ SAVED = {
     "repeated header": HEADER + BODY.replace("008", HEADER + "008"),
     "separator after each row": HEADER + BODY.replace("\n", ",\n"),
     "separator after the header": HEADER.replace("\n", ",\n") + BODY,
+    "repeated header, spelt another way": HEADER + BODY.replace("008", HEADER.replace("_", " ").title() + "008"),
+    "pasted from a page": HEADER
+    + BODY.replace("007", "007\u200b").replace(", ", ",\u00a0").replace(",300", ",\u202a300"),
+    "DOS end of file": CLEAN + "\x1a",
     "repeated row": CLEAN + "008,2025-02-03,15000,,NA\n",
 }
 
@@ -80,7 +84,7 @@ SAVED = {
 @pytest.mark.parametrize("block", [12_000_000, 30], ids=["whole", "in blocks"])
 @pytest.mark.parametrize("name", SAVED)
 def test_text_files_as_people_save_them(lender, load, monkeypatch, name, block):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(delimited, "CHARACTERS_A_PIECE", block)
     result = load(SAVED[name])
     assert held(lender) == EXPECTED
     assert len(result.warnings) == (name == "no last line break")
@@ -109,7 +113,10 @@ def test_text_files_as_people_save_them(lender, load, monkeypatch, name, block):
         ("Title\n\n" + HEADER + "\n" + BODY + "010,soon,5,1,car\n", r"loans.csv, row 8, column 'applied_at': 'soon'"),
         (CLEAN + ",2025-04-01,5,1,car\n", "row 5, column 'application_id': the empty cell needs an id"),
         (CLEAN + "007,,99,,\n", r"row 2, column 'amount': '1200.5' conflicts.*'007', rows 2, 5"),
-        (HEADER + "x" * 1_100_000, "line of over 1,000,000 characters"),
+        ("application_id;amount;rate\n1;1.200;0.05\n", "'1.200' is ambiguous"),
+        ("application_id,amount\n" + "1,900\n" * 2_001 + "2,1.200\n", "'1.200' is ambiguous"),
+        (CLEAN + "amount,application_id\n5,010\n", "row 5 is another header"),
+        ("".join(sorted(CLEAN.splitlines(True))) + "b1,2025-04-01,5,1,car\n", "row 3 looks like data.*header in row 4"),
     ],
     ids=lambda value: value[-25:] if isinstance(value, str) else "bytes",
 )
@@ -136,7 +143,7 @@ def test_parquet_with_uuids_periods_and_durations(lender, load):
 
 
 def test_a_value_with_line_breaks_may_span_blocks(lender, load, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 5)
+    monkeypatch.setattr(delimited, "CHARACTERS_A_PIECE", 5)
     load('application_id,purpose,amount\n1,"one\ntwo\nthree",5\n2,car,6\n')
     assert held(lender)["applications"]["1"] == {"purpose": "one\ntwo\nthree", "amount": 500}
 
@@ -145,6 +152,11 @@ def test_a_named_encoding(lender, load):
     load(CLEAN.encode("utf-16"), encoding="utf-16")
     assert load(CLEAN.encode("cp1252"), map={"file": {"encoding": "cp1252"}}).already_imported
     assert held(lender) == EXPECTED
+
+
+def test_a_utf8_file_is_not_read_in_the_maps_other_encoding(load):
+    with pytest.raises(Refused, match="marked as UTF-8"):
+        load(CLEAN.encode("utf-8-sig"), encoding="cp1252")
 
 
 def test_gzip_whole_and_cut(lender, load):
@@ -172,6 +184,17 @@ def test_json_lines_whole_and_cut(lender, load):
         load(content[:-9], "loans.jsonl")
     load(content, "loans.jsonl")
     assert held(lender) == EXPECTED
+
+
+@pytest.mark.parametrize("keys", ['"dti": 1, "dti": 2', '"dti": 1, "features": {"dti": 2}'])
+def test_a_key_with_two_values_is_refused(load, keys):
+    with pytest.raises(Refused, match="line 1 gives 'dti' twice"):
+        load(f'{{"application_id": "A", {keys}}}', "loans.jsonl")
+
+
+def test_a_map_tells_two_like_keys_apart(lender, load):
+    load('{"_id": "x", "id": "A", "dti": 1, "n": 1, "n": 2}', "loans.jsonl", map={"columns": {"application_id": "id"}})
+    assert held(lender) == {"applications": {"A": {"dti": 1}}}
 
 
 def workbook(**sheets):
@@ -203,6 +226,31 @@ def test_a_workbook_with_a_title_a_total_and_a_sheet_of_notes(lender, load):
 def test_a_formula_error_in_a_workbook_is_not_a_blank(load):
     with pytest.raises(Refused, match="row 2, column 'amount': '#DIV/0!' is not a number"):
         load(workbook(Loans=[["application_id", "amount"], ["A", "#DIV/0!"]]), "loans.xlsx")
+
+
+def test_rows_keep_their_numbers_under_empty_ones(load):
+    with pytest.raises(Refused, match="row 5, column 'amount'"):
+        load(workbook(Loans=[[], [], [None, "application_id", "amount"], [], [None, "A", "x"]]), "loans.xlsx")
+
+
+def test_a_workbooks_typed_numbers_stand_beside_text_with_decimal_commas(lender, load):
+    load(workbook(Loans=[["application_id", "dti"], ["A", 21.125], ["B", "1.200,5"], ["C", "1.200"]]), "loans.xlsx")
+    assert [each["dti"] for each in held(lender)["applications"].values()] == [21.125, 1200.5, 1200]
+
+
+def test_a_formula_that_was_never_calculated_warns_an_import_and_stops_a_batch(lender, load, tmp_path):
+    header = ["application_id", "amount", "score", "identity", "affordability", "knockout"]
+    (warning,) = load(workbook(Loans=[header, ["A", 5, 700, 1, 1, "=1=1"]]), "loans.xlsx").warnings
+    assert "never calculated, such as in F2" in warning
+    with pytest.raises(Refused, match="never calculated"):
+        lender.decide_all(tmp_path / "loans.xlsx")
+
+
+def test_a_failed_check_is_not_hidden_by_another_of_its_name(lender, tmp_path):
+    path = tmp_path / "batch.csv"
+    path.write_text("application_id,amount,score,identity,affordability,check_bank,bank_check\nA,5,700,y,y,n,y\n")
+    with pytest.raises(Refused, match="one column 'bank'"):
+        lender.decide_all(path)
 
 
 def test_a_workbook_with_two_tables_needs_a_sheet(lender, load):

@@ -1,6 +1,7 @@
 """One column at a time: what each spelling means, and which are refused."""
 
 from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
@@ -63,6 +64,12 @@ def test_values_as_people_write_them(lender, name, cells, expected):
         ("amount", ["#DIV/0!"], "not a number"),
         ("amount", ["12k"], "unit that does not fit"),
         ("amount", ["€12"], r"unit that does not fit amount \(USD\)"),
+        ("amount", ["50¢"], "unit that does not fit"),
+        ("amount", ["C$12"], "unit that does not fit"),
+        ("amount", ["15.000", 12.5], "'15.000' is ambiguous"),
+        ("applicant_id", ["#REF!"], "formula's error"),
+        ("applicant_id", ["x" * 201], "longer than 200"),
+        ("knockout", ["fraud", "Passed"], r"'Passed'.*\[values.knockout\]"),
         ("amount", ["-5"], "outside the range"),
         ("amount", ["inf"], "outside the range"),
         ("amount", ["1,2,3"], "not a number"),
@@ -106,6 +113,28 @@ def test_dates_as_people_write_them(lender, written):
 @pytest.mark.parametrize(("other", "expected"), [("25/04/2025", "2025-04-03"), ("4/25/2025", "2025-03-04")])
 def test_one_clear_date_settles_the_column_however_far_down_it_is(lender, other, expected):
     assert stored(lender, "applied_at", ["03/04/2025"] * 2_500 + [other], field="applied_on")[0] == day(expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "mapping", "expected"),
+    [
+        ([Decimal("15.125"), "2,5"], {"file": {"decimal": ","}}, [15.125, 2.5]),
+        (["99.000", "99", "99,0", "2,5"], {"missing": {"dti": [99]}}, [99000, None, None, 2.5]),
+        (["9,999", "-1.00", "2.5"], {"values": {"dti": {"9999": "", "-1": 0}}}, [None, 0, 2.5]),
+    ],
+)
+def test_a_maps_marks_and_codes_go_by_value(lender, cells, mapping, expected):
+    assert stored(lender, "dti", cells, mapping) == expected
+
+
+def test_codes_that_differ_only_in_case_cannot_mean_two_things(lender):
+    with pytest.raises(Refused, match="different values for 'C' and 'c'"):
+        stored(lender, "status", ["c"], {"values": {"status": {"C": "open", "c": "charged_off"}}})
+
+
+def test_a_date_that_lost_its_leading_zero(lender):
+    found = stored(lender, "applied_at", [1112025, 11012025], {"formats": {"applied_at": "%m%d%Y"}}, "applied_on")
+    assert found == [day("2025-01-11"), day("2025-11-01")]
 
 
 def test_a_date_listed_as_missing_matches_at_midnight(lender):
