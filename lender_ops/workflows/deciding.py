@@ -1,13 +1,14 @@
-"""Deciding from Python and from files."""
+"""Deciding, posting facts and assigning accounts, from Python and from files. They share one desk."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from lender_ops.decisions.assigning import Assignment, Behind
 from lender_ops.decisions.desk import A_GROUP, Desk
 from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.policy import safety_of
@@ -15,6 +16,7 @@ from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, MOST_REQUEST_BYTES, Answer, Rejection, Request, plain
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
+from lender_ops.ledger import log
 from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
 
 _WAIT_SECONDS = 60
@@ -87,6 +89,27 @@ class Deciding:
             raise Refused("The batch holds no requests. The export may have failed.")
         return CheckedBatch(self._desk, requests, size, ignored)
 
+    def assign(self, data: Any, mapping: Any, options: dict[str, str | None]) -> list[Assignment]:
+        """Every row is checked before any is assigned. Forbearance in one row holds for all of that account's."""
+        desk, given = self._ready(), [data] if isinstance(data, Mapping) else data
+        rows: Iterable[tuple[str, Any]]
+        if isinstance(given, Sequence) and not isinstance(given, str):
+            rows = ((f"Account {number}", plain(each)) for number, each in enumerate(given, 1))
+        else:
+            from lender_ops.intake.applicants import accounts_in
+
+            table = Path(given) if isinstance(given, str | os.PathLike) else given
+            rows = accounts_in(table, mapping, options, self._workspace.settings())
+        if not (accounts := [Behind.check(row, where) for where, row in rows]):
+            raise Refused("There is no account to assign. The export may have failed.")
+        owed = {each.application_id for each in accounts if each.forbearance_owed}
+        accounts = [each.model_copy(update={"forbearance_owed": each.application_id in owed}) for each in accounts]
+        if len(accounts) > A_GROUP:  # the desk checks one group at a time
+            with self._workspace.ledger.read() as view:
+                for group in _groups(accounts, 40 * A_GROUP):
+                    log.refuse_unless_loans(view, [each.application_id for each in group])
+        return [answer for group in _groups(accounts, A_GROUP) for answer in desk.assign(group, None)]
+
     def _ready(self) -> Desk:
         """The desk decides by the settings in the ledger, so an edit is logged first."""
         if (edited := self._settings_file.stat().st_mtime_ns) != self._logged_edit:
@@ -96,6 +119,10 @@ class Deciding:
 
     def close(self) -> None:
         self._desk.close()
+
+
+def _groups(accounts: list[Behind], size: int) -> Iterator[list[Behind]]:
+    return (accounts[start : start + size] for start in range(0, len(accounts), size))
 
 
 def _listed(given: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Request]]:

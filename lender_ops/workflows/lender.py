@@ -357,9 +357,7 @@ class Lender:
         sheet: str | None = None,
     ) -> list[Assignment]:
         """Gives accounts that have fallen behind their policies in the running split, and logs each."""
-        from lender_ops.workflows.servicing import assign
-
-        return assign(self._workspace, accounts, map, {"encoding": encoding, "sheet": sheet})
+        return self._deciding.assign(accounts, map, {"encoding": encoding, "sheet": sheet})
 
     def resolve_alert(
         self, number: int | Sequence[int], note: str, by: str | None = None, *, token: str | None = None
