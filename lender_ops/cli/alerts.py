@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.plans import By, Token
-from lender_ops.cli.shell import Json, opened
+from lender_ops.cli.shell import By, Json, Token, opened
 
 app = typer.Typer()
 alerts_app = typer.Typer(no_args_is_help=True, help="List, acknowledge, assign and waive alerts.")

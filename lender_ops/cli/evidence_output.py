@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from lender_ops.cli.expansion_output import ExpansionOutput
-from lender_ops.cli.terminal import percent, some, span
+from lender_ops.cli.terminal import auc_span, percent, some, span
 from lender_ops.experiments.groups import OBSERVED, Group, Money
-from lender_ops.results import Estimate, Unknown
+from lender_ops.results import Unknown
 
 if TYPE_CHECKING:
     from lender_ops.experiments.evidence import Evidence
@@ -104,10 +104,10 @@ class EvidenceOutput(ExpansionOutput):
         if isinstance(grade.auc, Unknown):
             wider = f"Among all applicants it is unidentified: {grade.auc.reason}."
         else:
-            wider = f"With bought loans it is {_auc(grade.auc)}, for {grade.covered:.0%} of applicants."
+            wider = f"With bought loans it is {auc_span(grade.auc)}, for {grade.covered:.0%} of applicants."
             if grade.mean_pd is not None:
                 wider += f" Their mean PD is {grade.mean_pd:.1%}, and their bad rate {span(grade.bad_rate)}."
-        self._say(f"{name} has an AUC of {_auc(grade.approved_auc)} on approved loans. {wider}")
+        self._say(f"{name} has an AUC of {auc_span(grade.approved_auc)} on approved loans. {wider}")
 
     def _what_if(self, found: "WhatIf") -> None:
         left_out = f", leaving out {found.left_out:,} that lack a score" * bool(found.left_out)
@@ -158,7 +158,3 @@ class EvidenceOutput(ExpansionOutput):
                 )
         self._warn(found.warnings)
         self._say(f"Report: {found.report}")
-
-
-def _auc(auc: Estimate) -> str:
-    return f"{auc.value:.3f} ({auc.low:.3f} to {auc.high:.3f})"

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.plans import By, Reason, Token
-from lender_ops.cli.shell import Json, opened
+from lender_ops.cli.shell import By, Json, Reason, Token, opened
 
 app = typer.Typer()
 report_app = typer.Typer(no_args_is_help=True, help="Write the quarterly pack, and check one against the ledger.")

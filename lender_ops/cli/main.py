@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli import alerts, deciding, governance, models, plans, service, servicing, shadow
+from lender_ops.cli import alerts, deciding, governance, models, plans, service, servicing, shadow, tokens
 from lender_ops.cli.shell import (
     BAD_INPUT,
     Date,
@@ -162,6 +162,7 @@ app.add_typer(shadow.app)
 app.add_typer(governance.app)
 app.add_typer(alerts.app)
 app.add_typer(service.app)
+app.add_typer(tokens.app, name="token")
 
 
 def main() -> None:

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.plans import By, Token
-from lender_ops.cli.shell import Date, Encoding, Json, MapFile, Position, Sheet, opened
+from lender_ops.cli.shell import By, Date, Encoding, Json, MapFile, Position, Sheet, Token, opened
 
 app = typer.Typer()
 model_app = typer.Typer(no_args_is_help=True, help="Train a challenger, score with it, and export its training set.")

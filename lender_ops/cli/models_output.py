@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lender_ops.cli.terminal import COLOURS, Terminal, percent
-from lender_ops.results import Estimate, Unknown, by_gravity
+from lender_ops.cli.terminal import COLOURS, Terminal, auc_span, percent
+from lender_ops.results import Unknown, by_gravity
 
 if TYPE_CHECKING:
     from lender_ops.fairness.findings import Review, Search
@@ -87,7 +87,7 @@ class ModelsOutput(Terminal):
             else f"{card.test_loans:,} loans held out at random"
         )
         rows = (
-            [p.name, _auc(p.auc), percent(p.ece), "" if p.weight is None else f"{p.weight:.2f}"]
+            [p.name, auc_span(p.auc), percent(p.ece), "" if p.weight is None else f"{p.weight:.2f}"]
             for p in card.performance
         )
         self._table([f"On {test}", ">AUC", ">Calibration error", ">Weight"], rows)
@@ -108,10 +108,6 @@ class ModelsOutput(Terminal):
 
     def cards(self, cards: Sequence["Card"]) -> None:
         self._begin({"models": cards})
-        rows = ([c.name, str(c.date), f"{c.loans:,}", _auc(c.performance[0].auc), c.digest] for c in cards)
+        rows = ([c.name, str(c.date), f"{c.loans:,}", auc_span(c.performance[0].auc), c.digest] for c in cards)
         self._table(["Model", "Book of", ">Loans", ">AUC", "Digest"], rows)
         self._say(*["There is no model yet."] * (not cards))
-
-
-def _auc(auc: Estimate | Unknown) -> str:
-    return "-" if isinstance(auc, Unknown) else f"{auc.value:.3f} ({auc.low:.3f} to {auc.high:.3f})"

@@ -1,23 +1,15 @@
-"""The commands for plans and tokens."""
+"""The commands for plans."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.shell import Date, Json, opened
+from lender_ops.cli.shell import By, Date, Json, PlanFile, Reason, Token, opened
 
 app = typer.Typer()
-token_app = typer.Typer(no_args_is_help=True, help="Create, list and revoke tokens.")
-app.add_typer(token_app, name="token")
 
-PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan's TOML file.")]
 PlanName = Annotated[str, Argument(metavar="PLAN_NAME")]
-Name = Annotated[str, Argument(metavar="NAME", help="A person, or a system.")]
-By = Annotated[str, Option(metavar="NAME", help="Who is doing this.")]
-Reason = Annotated[str | None, Option(metavar="TEXT")]
-Token = Annotated[str | None, Option(envvar="LENDER_OPS_TOKEN", help="That person's token. A rehearsal needs none.")]
 
 
 @app.command()
@@ -130,31 +122,3 @@ def status(context: typer.Context, as_json: Json = False) -> None:
     """Show the policy, plans, budgets and open alerts."""
     with opened(context, as_json) as (lender, output):
         output.status(lender.status())
-
-
-@token_app.command()
-def create(
-    context: typer.Context,
-    name: Name,
-    role: Annotated[str, Option(help="origination, analyst, approver, auditor, fair_lending, admin or monitoring.")],
-    as_json: Json = False,
-) -> None:
-    """Make a token. It is shown this once."""
-    with opened(context, as_json) as (lender, output):
-        token = lender.create_token(name, role)
-        output.done({"token": token, "name": name, "role": role}, "Keep this token; it is not shown again.", token)
-
-
-@token_app.command("list")
-def list_(context: typer.Context, as_json: Json = False) -> None:
-    """List who holds a token."""
-    with opened(context, as_json) as (lender, output):
-        held = lender.tokens()
-        output.done({"tokens": held}, *[f"{each.name}: {each.role}" for each in held] or ["There are no tokens."])
-
-
-@token_app.command()
-def revoke(context: typer.Context, name: Name, as_json: Json = False) -> None:
-    """Revoke all of a name's tokens, at once."""
-    with opened(context, as_json) as (lender, output):
-        output.done({"revoked": lender.revoke_tokens(name)}, f"{name} no longer has a token.")

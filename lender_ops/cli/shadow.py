@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from lender_ops.cli.plans import PlanFile
-from lender_ops.cli.shell import Date, Json, opened
+from lender_ops.cli.shell import Date, Json, PlanFile, opened
 from lender_ops.errors import Refused
 
 app = typer.Typer()

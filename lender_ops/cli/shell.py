@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from lender_ops.errors import Busy, Refused
 
@@ -28,6 +28,10 @@ Position = Annotated[int | None, Option(help="Recompute from what the ledger hel
 MapFile = Annotated[Path | None, Option("--map", help="A TOML map from the file's names to ours.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252. Default: utf-8.")]
 Sheet = Annotated[str | None, Option(help="The sheet to read, in a workbook with several tables.")]
+PlanFile = Annotated[Path, Argument(metavar="PLAN", help="A plan's TOML file.")]
+By = Annotated[str, Option(metavar="NAME", help="Who is doing this.")]
+Reason = Annotated[str | None, Option(metavar="TEXT")]
+Token = Annotated[str | None, Option(envvar="LENDER_OPS_TOKEN", help="That person's token. A rehearsal needs none.")]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from lender_ops.results import Estimate
+from lender_ops.results import Estimate, Unknown
 
 COLOURS = {"fail": "bold red", "watch": "yellow", "insufficient": "dim", "pass": "green"}
 _PIPE_WIDTH = 150
@@ -88,6 +88,10 @@ def some(names: Iterable[str], most: int = 40) -> str:
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def auc_span(auc: Estimate | Unknown) -> str:
+    return "-" if isinstance(auc, Unknown) else f"{auc.value:.3f} ({auc.low:.3f} to {auc.high:.3f})"
 
 
 def span(estimate: Estimate | None, sign: str = "%") -> str:

@@ -19,10 +19,11 @@ from lender_ops.errors import Blocked, Busy, Conflict, Forbidden, Refused, Unaut
 from lender_ops.fairness.withholding import withheld, without
 from lender_ops.service.workers import Lost, Workers
 from lender_ops.workflows.plans import Plans
+from lender_ops.workflows.tokens import Tokens
 from lender_ops.workflows.workspace import Workspace
 
 Result = TypeVar("Result")
-PROTECTED = "see protected data"
+SEE, PROTECTED = "see the status", "see protected data"
 _CODES = ((Unauthorised, 401), (Forbidden, 403), (Conflict, 409), (Refused, 422), (Busy, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _WORKERS, _MOST_WAITING, _IDLE_SECONDS = 2, 32, 600
@@ -30,7 +31,7 @@ _WORKERS, _MOST_WAITING, _IDLE_SECONDS = 2, 32, 600
 
 class Context:
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.plans = workspace, Plans(workspace)
+        self.workspace, self.plans, self.tokens = workspace, Plans(workspace), Tokens(workspace)
         self.workers = Workers(workspace, _WORKERS, _IDLE_SECONDS)
         self._room = asyncio.Semaphore(_MOST_WAITING)
         self._known: dict[str, Token] = {}
@@ -42,7 +43,7 @@ class Context:
         if scheme.lower() != "bearer" or not (token := token.strip()):
             raise Unauthorised("There is no token. Send the header Authorization: Bearer TOKEN.")
         if (hashed := tokens.digest(token)) not in self._known or fresh:
-            self._known = await run_in_threadpool(self.plans.tokens)
+            self._known = await run_in_threadpool(self.tokens.by_digest)
         http.state.who = who = tokens.signed_in(self._known, hashed)
         who.must(action)
         return who

@@ -11,7 +11,7 @@ from lender_ops.decisions.status import PlanStatus
 from lender_ops.errors import Refused
 from lender_ops.service import actions, reading
 from lender_ops.service.api import parsed, takes
-from lender_ops.service.context import Context, body_of, for_the_role
+from lender_ops.service.context import SEE, Context, body_of, for_the_role
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.jobs import Jobs
 from lender_ops.workflows.plans import FullStatus, Plans
@@ -23,7 +23,7 @@ def add_routes(app: FastAPI, context: Context) -> None:
     @app.get("/v1/status", responses={200: {"model": FullStatus}}, openapi_extra=takes())
     async def status(http: Request) -> Response:
         """The policy, the plans with their budgets, and the open alerts."""
-        who = await context.admitted(http, "see the status")
+        who = await context.admitted(http, SEE)
         found = FullStatus(**vars(await run_in_threadpool(context.status)))
         return for_the_role(who, await context.of_plans(Plans.status) if found.is_expanding else found)
 
@@ -55,13 +55,13 @@ def add_routes(app: FastAPI, context: Context) -> None:
     @app.get("/v1/alerts", responses={200: {"model": dict[str, list[Alert]]}}, openapi_extra=takes())
     async def alerts(http: Request) -> Response:
         """The alerts that are not resolved, newest first."""
-        who = await context.admitted(http, "see the status")
+        who = await context.admitted(http, SEE)
         return for_the_role(who, {"alerts": await run_in_threadpool(Alerts(context.workspace).listed)})
 
     @app.get("/v1/jobs", openapi_extra=takes())
     async def jobs(http: Request) -> Response:
         """The scheduled jobs, newest first."""
-        who = await context.admitted(http, "see the status")
+        who = await context.admitted(http, SEE)
         return for_the_role(who, {"jobs": await run_in_threadpool(Jobs(context.workspace).listed)})
 
     for move in actions.PLAN_MOVES:

@@ -26,6 +26,7 @@ from lender_ops.moments import given_date
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.deciding import CheckedBatch, Deciding
 from lender_ops.workflows.plans import FullStatus, Plans
+from lender_ops.workflows.tokens import Tokens
 from lender_ops.workflows.workspace import Now, Workspace, audit_page
 
 if TYPE_CHECKING:
@@ -382,13 +383,13 @@ class Lender:
 
     def create_token(self, name: str, role: str) -> str:
         """The token is shown this once."""
-        return self._plans.create_token(name, role)
+        return Tokens(self._workspace).create(name, role)
 
     def revoke_tokens(self, name: str) -> int:
-        return self._plans.revoke_tokens(name)
+        return Tokens(self._workspace).revoke(name)
 
     def tokens(self) -> list[Token]:
-        return list(self._plans.tokens().values())
+        return list(Tokens(self._workspace).by_digest().values())
 
     @property
     def workspace(self) -> Workspace:

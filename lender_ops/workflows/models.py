@@ -124,7 +124,8 @@ class Models:
     def export(self, out: PathLike | None = None, date: date | str | None = None) -> Written:
         """The matured loans with their weights and allowed features, for training elsewhere."""
         path = Path(out) if out else self._workspace.report(_EXPORT)
-        path.parent.mkdir(exist_ok=True) if out is None else None
+        if not out:
+            path.parent.mkdir(exist_ok=True)
         check_destination(path, rb'"application_id","bad","weight"')
         with self._workspace.book(given_date(date)) as book:
             table = training_table(book, Examples.of(book), catalog.selected(book.settings).features)

@@ -1,4 +1,4 @@
-"""What people do to plans and tokens."""
+"""What people do to plans, and to the secret that they draw with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 from lender_ops.decisions import approvals, moves, tokens
 from lender_ops.decisions.gate import NOT_ASSESSED, Gate, cleared
 from lender_ops.decisions.plans import PlanFile, Terms
-from lender_ops.decisions.standing import Standing, Token
+from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.status import PlanStatus, Status, plan_status, status_of
 from lender_ops.decisions.tokens import Credential
 from lender_ops.decisions.waivers import Waiver
 from lender_ops.errors import Blocked, Conflict, Refused
 from lender_ops.experiments.progress import Progress
 from lender_ops.fairness.withholding import findings_in
-from lender_ops.ledger import log, tables
+from lender_ops.ledger import tables
 from lender_ops.workflows import gating
 from lender_ops.workflows.workspace import Workspace
 
@@ -170,30 +170,12 @@ class Plans:
     def _today(self) -> date:
         return self._workspace.today(self._workspace.settings())
 
-    def create_token(self, name: str, role: str) -> str:
-        self._workspace.settings()
-        with self._workspace.turn("token") as (_, standing, now):
-            return tokens.create(standing, name, role, now)
-
     def rotate_key(self, by: str | None, token: Credential) -> str:
         self._workspace.settings()
         with self._workspace.turn("key") as (desk, standing, now):
             who, retired = tokens.actor(standing, by, token, "rotate the key"), desk.keys.rotate()
             standing.note(tables.plan_events, event="key rotated", by=who, at=now)
         return str(retired)
-
-    def revoke_tokens(self, name: str, token: Credential = None) -> int:
-        """Whoever has the workspace itself needs no token."""
-        with self._workspace.turn("token") as (_, standing, now):
-            if token:
-                tokens.holder(standing.tokens, token, "manage tokens")
-            return tokens.revoke(standing, name, now)
-
-    def tokens(self) -> dict[str, Token]:
-        standing = Standing()
-        with self._workspace.ledger.read() as view:
-            standing.read(tables.tokens, log.events_after(view, tables.tokens, 0))
-        return standing.tokens
 
     def _standing(self) -> Standing:
         with self._workspace.ledger.read() as view:

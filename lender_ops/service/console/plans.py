@@ -16,11 +16,9 @@ from lender_ops.reporting.pages import render
 from lender_ops.service import actions
 from lender_ops.service.console.pages import go_to, page
 from lender_ops.service.console.visits import Visits
-from lender_ops.service.context import PROTECTED, Context
+from lender_ops.service.context import PROTECTED, SEE, Context
 from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.workspace import Workspace
-
-_SEE = "see the status"
 
 
 def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
@@ -50,23 +48,23 @@ def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
 
     @router.get("/plans")
     async def spending(http: Request) -> Response:
-        await visits.of(http, _SEE)
+        await visits.of(http, SEE)
         return page(http, "plans", status=await run_in_threadpool(context.status))
 
     @router.get("/approvals")
     async def waiting(http: Request) -> Response:
-        visit = await visits.of(http, _SEE)
+        visit = await visits.of(http, SEE)
         proposed = [each for each in (await run_in_threadpool(context.status)).plans if each.state == "proposed"]
         return page(http, "approvals", proposals=[await run_in_threadpool(about, p.name, visit.who) for p in proposed])
 
     @router.get("/plans/{name}")
     async def one(http: Request, name: str) -> Response:
-        visit = await visits.of(http, _SEE)
+        visit = await visits.of(http, SEE)
         return page(http, "plan", about=await run_in_threadpool(about, name, visit.who))
 
     @router.get("/ladder")
     async def ladder(http: Request) -> Response:
-        visit = await visits.of(http, _SEE)
+        visit = await visits.of(http, SEE)
         is_expanding = (await run_in_threadpool(context.status)).is_expanding
         return page(http, "ladder", ladders=await context.in_a_worker(_ladders, visit.who) if is_expanding else [])
 

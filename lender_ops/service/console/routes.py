@@ -13,11 +13,9 @@ from lender_ops.service.console import archive, budget, plans
 from lender_ops.service.console.pages import CONSOLE, SIGN_IN, go_to, page, report
 from lender_ops.service.console.trends import Trends
 from lender_ops.service.console.visits import Visits
-from lender_ops.service.context import PROTECTED, Context
+from lender_ops.service.context import PROTECTED, SEE, Context
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.jobs import Jobs
-
-_SEE = "see the status"
 
 
 def add_routes(app: FastAPI, context: Context) -> None:
@@ -26,7 +24,7 @@ def add_routes(app: FastAPI, context: Context) -> None:
 
     @app.get("/", include_in_schema=False)
     async def home(http: Request) -> Response:
-        await visits.of(http, _SEE)
+        await visits.of(http, SEE)
         return go_to(http, CONSOLE)
 
     @router.get("/sign-in")
@@ -42,12 +40,12 @@ def add_routes(app: FastAPI, context: Context) -> None:
 
     @router.post("/sign-out")
     async def sign_out(http: Request) -> Response:
-        await run_in_threadpool(visits.sign_out, await visits.of(http, _SEE))
+        await run_in_threadpool(visits.sign_out, await visits.of(http, SEE))
         return go_to(http, SIGN_IN)
 
     @router.get("")
     async def today(http: Request) -> Response:
-        visit = await visits.of(http, _SEE)
+        visit = await visits.of(http, SEE)
         (nights, latest), status = await run_in_threadpool(trends.read), await run_in_threadpool(context.status)
         checks = (latest.checks if visit.who.may(PROTECTED) else latest.checks_for_all) if latest else ()
         is_stale = bool(nights) and nights[-1].date < workspace.today(visit.settings) - timedelta(days=2)
@@ -56,7 +54,7 @@ def add_routes(app: FastAPI, context: Context) -> None:
 
     @router.get("/alerts")
     async def alerts(http: Request) -> Response:
-        await visits.of(http, _SEE)
+        await visits.of(http, SEE)
         return page(http, "alerts", alerts=await run_in_threadpool(Alerts(workspace).listed, resolved=True))
 
     def add_alert_move(move: Action) -> None:
@@ -84,17 +82,17 @@ def add_routes(app: FastAPI, context: Context) -> None:
 
     @router.get("/reports")
     async def reports(http: Request) -> Response:
-        visit = await visits.of(http, _SEE)
+        visit = await visits.of(http, SEE)
         return page(http, "reports", kinds=await run_in_threadpool(archive.listed, workspace, visit.who))
 
     @router.get("/reports/{name}")
     async def one_report(http: Request, name: str) -> Response:
-        visit = await visits.of(http, _SEE)
+        visit = await visits.of(http, SEE)
         return report(http, await run_in_threadpool(archive.read, workspace, visit.settings, visit.who, name))
 
     @router.get("/jobs")
     async def jobs(http: Request) -> Response:
-        await visits.of(http, _SEE)
+        await visits.of(http, SEE)
         return page(http, "jobs", jobs=await run_in_threadpool(Jobs(workspace).listed))
 
     @router.post("/jobs/retry")
@@ -106,12 +104,12 @@ def add_routes(app: FastAPI, context: Context) -> None:
     @router.get("/tokens")
     async def tokens(http: Request) -> Response:
         await visits.of(http, "manage tokens")
-        return page(http, "tokens", tokens=list((await run_in_threadpool(context.plans.tokens)).values()))
+        return page(http, "tokens", tokens=list((await run_in_threadpool(context.tokens.by_digest)).values()))
 
     @router.post("/tokens/revoke")
     async def revoke(http: Request) -> Response:
         visit = await visits.of(http, "manage tokens")
-        await run_in_threadpool(context.plans.revoke_tokens, visit.form.get("name", ""), visit.who)
+        await run_in_threadpool(context.tokens.revoke, visit.form.get("name", ""), visit.who)
         return go_to(http, "/console/tokens")
 
     for each in NEEDS:

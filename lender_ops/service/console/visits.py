@@ -16,7 +16,7 @@ from lender_ops.decisions.tokens import SignedIn
 from lender_ops.errors import Busy, Forbidden, Refused, Unauthorised
 from lender_ops.ledger import sessions
 from lender_ops.ledger.sessions import Session
-from lender_ops.service.context import Context, body_of
+from lender_ops.service.context import SEE, Context, body_of
 from lender_ops.service_settings import Proxy, secret_in
 from lender_ops.settings import Settings
 
@@ -58,7 +58,7 @@ class Visits:
     async def of(self, http: Request, action: str) -> Visit:
         visit = await self._begun(http)
         visit.someone = http.state.who = await run_in_threadpool(self._identified, http, visit)
-        visit.who.must("see the status")
+        visit.who.must(SEE)
         visit.who.must(action)
         await _read_form(http, visit)
         return visit
@@ -66,8 +66,8 @@ class Visits:
     def sign_in(self, visit: Visit, token: str) -> None:
         if visit.settings.console.proxy:
             raise Forbidden("Sign in through your organisation's proxy.")
-        who = tokens.signed_in(self._context.plans.tokens(), tokens.digest(token))
-        who.must("see the status")
+        who = tokens.signed_in(self._context.tokens.by_digest(), tokens.digest(token))
+        who.must(SEE)
         self._start(visit, who)
 
     def sign_out(self, visit: Visit) -> None:
@@ -89,7 +89,7 @@ class Visits:
             return who
         if not session or not session.token:
             raise Unauthorised("You are not signed in, or your session has ended.")
-        return tokens.signed_in(self._context.plans.tokens(), session.token)
+        return tokens.signed_in(self._context.tokens.by_digest(), session.token)
 
     def _live_session(self, visit: Visit) -> Session | None:
         limits, now = visit.settings.console, _now()
