@@ -33,18 +33,14 @@ def with_its_model(file: PlanFile, view: View) -> PlanFile:
     return file.model_copy(update={"model": held.get(file.model.casefold(), file.model)})
 
 
-def gated(terms: Terms, brief: "Brief", book: "Book", now: int) -> tuple[Terms, "Brief"]:
-    """With the gate's findings, and for a challenger what it would have done."""
+def with_its_challenger(terms: Terms, brief: "Brief", book: "Book", now: int) -> tuple[Terms, "Brief"]:
+    """What a policy's challenger would have done, or a warning that the policy has none."""
+    if not isinstance(terms.file, PolicyFile):
+        return terms, brief
     from lender_ops.scoring.beside import swap_for
     from lender_ops.scoring.card import STORED
 
-    brief, held, warnings = (
-        replace(brief, fairness=gate_for(terms, book, now)),
-        models.cards(book.view),
-        list(brief.warnings),
-    )
-    if not isinstance(terms.file, PolicyFile):
-        return terms, brief
+    held, warnings = models.cards(book.view), list(brief.warnings)
     in_force = book.standing.policy(max(now, terms.starts_at), binding=True)
     if terms.challenger:
         scorer = _fit_to_go_live(terms, book)
@@ -103,7 +99,7 @@ def _fit_to_go_live(terms: Terms, book: "Book") -> "Scorer":
 def waive(standing: Standing, last_night: Sequence[Check], waiver: Waiver, now: int) -> Waiver:
     today = date_at(now, standing.settings.timezone)
     if not today <= waiver.until <= today + timedelta(days=LONGEST_DAYS):
-        raise Refused(f"--until must be from today, {today}, to {LONGEST_DAYS} days from now.")
+        raise Refused(f"A waiver's last day must be from today, {today}, to {LONGEST_DAYS} days from now.")
     if not waiver.reason:
         raise Refused("A waiver needs a reason.")
     known = [*_fairness_checks(standing.settings), *last_night]

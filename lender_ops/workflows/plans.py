@@ -20,6 +20,7 @@ from lender_ops.workflows import gating
 from lender_ops.workflows.workspace import Workspace
 
 if TYPE_CHECKING:
+    from lender_ops.book.book import Book
     from lender_ops.experiments.brief import Brief
 
 _LONGEST_NOTE = 1_000
@@ -45,19 +46,17 @@ class Plans:
         self._workspace = workspace
 
     def price(self, file: PlanFile, asked: date | None, chance: float) -> "Brief":
-        return self._published(self._priced(file, asked, chance=chance)[1], f"plan-{file.name}.html")
+        return self._published(self._gated(file, asked, chance=chance)[1], f"plan-{file.name}.html")
 
     def preview(self, file: PlanFile) -> "Brief":
         """The planner's figures alone: no gate is run, and no page is written."""
-        from lender_ops.experiments.planner import priced
-
         with self._workspace.untouched_book(None) as book:
-            return priced(gating.with_its_model(file, book.view), book, min(self._workspace.at(), book.ends_at))[1]
+            return _priced(file, book, min(self._workspace.at(), book.ends_at))[1]
 
     def propose(self, file: PlanFile, by: str | None, token: Credential) -> Proposal:
         self._workspace.settings()
         tokens.actor(self._standing(), by, token, "propose")  # before the planner's work, and again with the lock
-        terms, brief = self._priced(file, None)
+        terms, brief = self._gated(file, None)
         with self._workspace.turn("plan") as (_, standing, now):
             plan = approvals.propose(standing, terms, tokens.actor(standing, by, token, "propose"), now)
             found = plan_status(standing, plan, now)
@@ -181,19 +180,23 @@ class Plans:
         with self._workspace.ledger.read() as view:
             return Standing.of(view)
 
-    def _priced(self, file: PlanFile, asked: date | None, **options: float) -> tuple[Terms, "Brief"]:
-        from lender_ops.experiments.planner import priced
-
-        workspace = self._workspace
-        with workspace.book(asked or self._today()) as book:
-            now = min(workspace.at(), book.ends_at)
-            terms, brief = priced(gating.with_its_model(file, book.view), book, now, **options)
-            return gating.gated(terms, brief, book, now)
+    def _gated(self, file: PlanFile, asked: date | None, **options: float) -> tuple[Terms, "Brief"]:
+        with self._workspace.book(asked or self._today()) as book:
+            now = min(self._workspace.at(), book.ends_at)
+            terms, brief = _priced(file, book, now, **options)
+            return terms, replace(brief, fairness=gating.gate_for(terms, book, now))
 
     def _published(self, brief: "Brief", name: str) -> "Brief":
         from lender_ops.reporting.pages import plan_brief
 
         return replace(brief, report=str(self._workspace.publish(name, plan_brief(brief))))
+
+
+def _priced(file: PlanFile, book: "Book", now: int, **options: float) -> tuple[Terms, "Brief"]:
+    from lender_ops.experiments.planner import priced
+
+    terms, brief = priced(gating.with_its_model(file, book.view), book, now, **options)
+    return gating.with_its_challenger(terms, brief, book, now)
 
 
 def checked_note(text: str | None) -> str | None:
