@@ -8,7 +8,9 @@ from typer import Argument, Option
 from lender_ops.cli.shell import By, Json, Token, opened
 
 app = typer.Typer()
-alerts_app = typer.Typer(no_args_is_help=True, help="List, acknowledge, assign and waive alerts.")
+alerts_app = typer.Typer(
+    no_args_is_help=True, help="List, acknowledge, assign and waive alerts. resolve-alert closes one."
+)
 app.add_typer(alerts_app, name="alerts")
 
 Numbers = Annotated[list[int], Argument(metavar="N...")]

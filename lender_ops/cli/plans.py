@@ -10,6 +10,7 @@ from lender_ops.cli.shell import By, Date, Json, PlanFile, Reason, Token, opened
 app = typer.Typer()
 
 PlanName = Annotated[str, Argument(metavar="PLAN_NAME")]
+Step = Annotated[int | None, Option(metavar="N", help="Refuse unless the plan is still at this step.")]
 
 
 @app.command()
@@ -63,29 +64,43 @@ def stop(
 
 
 @app.command()
-def advance(context: typer.Context, name: PlanName, by: By, token: Token = None, as_json: Json = False) -> None:
+def advance(
+    context: typer.Context, name: PlanName, by: By, step: Step = None, token: Token = None, as_json: Json = False
+) -> None:
     """Take an expansion's next step, if today's evidence allows it."""
     with opened(context, as_json) as (lender, output):
         output.progress("Judging the step")
-        output.plan(lender.advance(name, by, token=token))
+        output.plan(lender.advance(name, by, token=token, step=step))
 
 
 @app.command()
 def resume(
-    context: typer.Context, name: PlanName, by: By, reason: Reason = None, token: Token = None, as_json: Json = False
+    context: typer.Context,
+    name: PlanName,
+    by: By,
+    reason: Reason = None,
+    step: Step = None,
+    token: Token = None,
+    as_json: Json = False,
 ) -> None:
     """Lift an expansion's pause. Two people must each run this."""
     with opened(context, as_json) as (lender, output):
-        output.plan(lender.resume(name, by, token=token, reason=reason))
+        output.plan(lender.resume(name, by, token=token, reason=reason, step=step))
 
 
 @app.command()
 def rollback(
-    context: typer.Context, name: PlanName, by: By, reason: Reason = None, token: Token = None, as_json: Json = False
+    context: typer.Context,
+    name: PlanName,
+    by: By,
+    reason: Reason = None,
+    step: Step = None,
+    token: Token = None,
+    as_json: Json = False,
 ) -> None:
     """Take an expansion back one step. Loans and offers already made stand."""
     with opened(context, as_json) as (lender, output):
-        output.plan(lender.rollback(name, by, token=token, reason=reason))
+        output.plan(lender.rollback(name, by, token=token, reason=reason, step=step))
 
 
 @app.command()

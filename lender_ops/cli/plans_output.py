@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lender_ops.workflows.plans import FullStatus, Proposal
 
 _SHOWN_DIFFERENCES = 20
+_MONEY = ("max_amount", "max_principal", "max_expected_loss", "stop_loss")
 
 
 class PlansOutput(ExpansionOutput):
@@ -94,7 +95,8 @@ class PlansOutput(ExpansionOutput):
         self._begin(plan)
         self._say(f"{plan.name} is {plan.state}. Its digest is {plan.digest}.")
         people = ("proposed_by", "approved_by", "legal_reference", "stopped_by", "stop_reason")
-        self._pairs("Term", plan.terms | {name: getattr(plan, name) for name in people})
+        money = {name: f"{plan.terms[name]:,.2f}" for name in _MONEY if name in plan.terms}
+        self._pairs("Term", plan.terms | money | {name: getattr(plan, name) for name in people})
         if plan.fairness:
             self._say(f"Fairness gate: {plan.fairness.status}.", *plan.fairness.findings)
         if step := plan.step:
@@ -139,7 +141,7 @@ class PlansOutput(ExpansionOutput):
             about = alert.plan or alert.subject or ""
             return [str(alert.number), f"{alert.opened_at:%Y-%m-%d}", state, alert.owner, about, alert.message]
 
-        self._table([">Alert", "Opened", "State", "Owner", "About", "Finding"], map(row, alerts))
+        self._table([">Alert", "Opened (UTC)", "State", "Owner", "About", "Finding"], map(row, alerts))
 
     def _plans(self, plans: tuple["PlanStatus", ...]) -> None:
         def row(plan: "PlanStatus") -> list[str]:

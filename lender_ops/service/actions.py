@@ -12,6 +12,7 @@ from lender_ops.decisions.status import PlanStatus
 from lender_ops.decisions.tokens import SignedIn
 from lender_ops.decisions.waivers import Waiver
 from lender_ops.documents import Document
+from lender_ops.errors import Refused
 from lender_ops.service.context import Context
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.plans import Plans
@@ -28,6 +29,8 @@ class OnAPlan(Document):
 
 class OnAnAlert(Document):
     note: str | None = None
+    reason: str | None = None
+    """A waiver's note, as the command and Python name it."""
     owner: str | None = None
     until: date | None = None
 
@@ -46,14 +49,18 @@ async def move_plan(context: Context, who: SignedIn, name: str, move: str, given
         return await context.of_plans(Plans.approve, name, None, who, asked.legal_reference)
     if move == "advance":
         return await context.of_plans(Plans.advance, name, None, who, asked.step)
-    if move == "rollback":
-        return await run_in_threadpool(plans.roll_back, name, None, who, asked.reason, asked.step)
-    return await run_in_threadpool(plans.stop if move == "stop" else plans.resume, name, None, who, asked.reason)
+    if move == "stop":
+        return await run_in_threadpool(plans.stop, name, None, who, asked.reason)
+    step_move = plans.roll_back if move == "rollback" else plans.resume
+    return await run_in_threadpool(step_move, name, None, who, asked.reason, asked.step)
 
 
 async def move_alert(context: Context, who: SignedIn, number: int, move: Action, given: Mapping[str, Any]) -> Alert:
     asked, act = OnAnAlert.check(given, "The request"), Alerts(context.workspace).act
-    return (await run_in_threadpool(act, number, move, None, who, asked.note, owner=asked.owner, until=asked.until))[0]
+    if asked.note and asked.reason:
+        raise Refused("Give a note or a reason, and not both.")
+    note = asked.note or asked.reason
+    return (await run_in_threadpool(act, number, move, None, who, note, owner=asked.owner, until=asked.until))[0]
 
 
 async def waive(context: Context, who: SignedIn, given: Mapping[str, Any]) -> Waiver:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 from starlette.exceptions import HTTPException
 
 from lender_ops.decisions import tokens
@@ -60,6 +60,11 @@ class Context:
         with self.standing() as standing:
             return status_of(standing, self.workspace.at())
 
+    def answer(self, who: SignedIn, result: Any) -> Response:
+        """The document that `--json` prints, less what this role may not see."""
+        shown = to_jsonable_python(result) if who.may(PROTECTED) else withheld(result)
+        return json_response(to_json(shown | {"rehearsal": self.workspace.is_rehearsal}))
+
     async def of_plans(self, method: Callable[..., Result], *arguments: Any) -> Result:
         """A method of `Plans` that reads the book."""
         return await self.in_a_worker(lambda workspace: method(Plans(workspace), *arguments))
@@ -86,10 +91,6 @@ async def body_of(http: Request, most_bytes: int) -> bytes:
 
 def json_response(body: bytes, code: int = 200) -> Response:
     return Response(body, code, _HEADERS.get(code), "application/json")
-
-
-def for_the_role(who: SignedIn, result: Any) -> Response:
-    return json_response(to_json(result if who.may(PROTECTED) else withheld(result)))
 
 
 def refusal(http: Request, error: Exception) -> tuple[int, str]:

@@ -223,21 +223,35 @@ class Lender:
         """At once, and for good. Offers already made are honoured."""
         return self._plans.stop(name, by, token, reason)
 
-    def advance(self, name: str, by: str | None = None, *, token: str | None = None) -> PlanStatus:
-        """Takes an expansion's next step. `Conflict` says why not, if it is not ready."""
-        return self._plans.advance(name, by, token)
+    def advance(
+        self, name: str, by: str | None = None, *, token: str | None = None, step: int | None = None
+    ) -> PlanStatus:
+        """Takes an expansion's next step. `Conflict` says why not, if it is not ready or is no longer at `step`."""
+        return self._plans.advance(name, by, token, step)
 
     def resume(
-        self, name: str, by: str | None = None, *, token: str | None = None, reason: str | None = None
+        self,
+        name: str,
+        by: str | None = None,
+        *,
+        token: str | None = None,
+        reason: str | None = None,
+        step: int | None = None,
     ) -> PlanStatus:
         """Lifts a pause, once two people have called it."""
-        return self._plans.resume(name, by, token, reason)
+        return self._plans.resume(name, by, token, reason, step)
 
     def rollback(
-        self, name: str, by: str | None = None, *, token: str | None = None, reason: str | None = None
+        self,
+        name: str,
+        by: str | None = None,
+        *,
+        token: str | None = None,
+        reason: str | None = None,
+        step: int | None = None,
     ) -> PlanStatus:
         """Takes an expansion back one step. Loans and offers already made stand."""
-        return self._plans.roll_back(name, by, token, reason)
+        return self._plans.roll_back(name, by, token, reason, step)
 
     def memo(self, name: str, date: date | str | None = None) -> Progress:
         """An expansion's evidence, by default today's, and its one-page memo for the credit committee."""

@@ -124,9 +124,13 @@ class Plans:
         message = "\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers])
         raise Blocked(message, findings_in(found))
 
-    def resume(self, name: str, by: str | None, token: Credential, reason: str | None) -> PlanStatus:
+    def resume(
+        self, name: str, by: str | None, token: Credential, reason: str | None, step: int | None = None
+    ) -> PlanStatus:
         with self._workspace.turn("plan") as (_, standing, now):
-            moves.resume(standing, name, tokens.actor(standing, by, token, "resume"), checked_note(reason), now)
+            who = tokens.actor(standing, by, token, "resume")
+            moves.running(standing, name, now, step)
+            moves.resume(standing, name, who, checked_note(reason), now)
             return plan_status(standing, standing.plan_named(name), now)
 
     def roll_back(
