@@ -5,6 +5,7 @@ python year/systems.py 2025-03-31     sends applications up to that day, and wri
 """
 
 import sys
+from collections import defaultdict
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -75,7 +76,9 @@ def export_servicing(loans, until):
             "DPD": late.where(loans["goes_bad"] | (late < 30), 0),
         }
         months.append(pd.DataFrame(rows | {"Loan Status": closed if month == 4 else "Current"})[as_of <= until])
-    pd.concat(months).to_csv(EXPORTS / "servicer.csv", date_format="%b-%Y", index=False)
+    table = pd.concat(months)
+    table["Period"] = table["Period"].astype("category").cat.rename_categories(lambda end: f"{end:%b-%Y}")
+    table.to_csv(EXPORTS / "servicer.csv", index=False)
 
 
 def live_until(people, until):
@@ -83,10 +86,14 @@ def live_until(people, until):
     state, now = HERE / "systems.csv", None
     funded = pd.read_csv(state, parse_dates=["applied_at"])
     loans, first = set(funded["application_id"]), funded["applied_at"].max() + timedelta(days=1)
+    applying, slipping = defaultdict(list), defaultdict(list)
+    for row in people[people["applied_at"].between(first, until)].to_dict("records"):
+        applying[row["applied_at"]].append(row)
+    for name, day in people[["application_id", "slips_on"]].dropna().itertuples(index=False):
+        slipping[day].append(name)
     with Lender.open(HERE, now=lambda: now) as lender:
         for day in pd.date_range(first, until):
-            now, today = day.to_pydatetime().replace(hour=12), people[people["applied_at"] == day]
-            rows = today.to_dict("records")
+            now, rows = day.to_pydatetime().replace(hour=12), applying[day]
             answers = lender.decide_all([request(row) for row in rows])
             won = [
                 r for r, answer in zip(rows, answers, strict=True) if answer.decision == "approved" and r["takes_it"]
@@ -95,7 +102,7 @@ def live_until(people, until):
             facts = [{"application_id": r["application_id"], "booked_at": now, "principal": r["amount"]} for r in won]
             if day <= pd.Timestamp(OBSERVES_UNTIL):  # until then, its own export has the bookings
                 continue
-            behind = [each for each in people["application_id"][people["slips_on"] == day] if each in loans]
+            behind = [each for each in slipping[day] if each in loans]
             asked = [{"application_id": each, "days_past_due": 1, "forbearance_owed": False} for each in behind]
             usual = "agency-1" if day >= pd.Timestamp(CHANGES_VENDOR) else "in-house-1"
             facts += [
