@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
+
+.PHONY: install demo test test-long lint bench
 
 install: .venv/.installed
 
@@ -15,7 +17,10 @@ demo: install
 	$(BIN)/lender-ops demo
 
 test: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	$(PYTEST) -m "not long"
+
+test-long: install
+	$(PYTEST) -m long
 
 lint: install
 	$(BIN)/ruff check .
@@ -23,8 +28,8 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
-	$(BIN)/python -m pytest --numprocesses auto benchmarks
+bench: test-long
+	$(PYTEST) benchmarks
 	$(BIN)/python -m benchmarks.drift_speed
 	$(BIN)/python -m benchmarks.import_and_night
 	$(BIN)/python -m benchmarks.false_alarms

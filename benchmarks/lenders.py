@@ -10,6 +10,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from lender_ops import Lender
+from tests.ledger.empty import start_ledger
 
 NUMERIC = [f"n{number}" for number in range(8)]
 SETTINGS = f"""
@@ -50,6 +51,7 @@ def lender_with(settings):
     """A rehearsal workspace on SQLite."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "lender-ops.toml").write_text(f"rehearsal = true\n{settings}")
+        start_ledger(folder)
         with Lender.open(folder, database_url="") as lender:
             yield lender
 

@@ -1,6 +1,7 @@
 """The workspace's `lender-ops.toml`."""
 
 from datetime import date
+from functools import cache
 from math import copysign
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
@@ -42,14 +43,17 @@ Sentence = Annotated[
     str, Field(min_length=1, max_length=300), BeforeValidator(lambda t: " ".join(t.split()) if type(t) is str else t)
 ]
 Colour = Annotated[str, Field(pattern="^#([0-9a-fA-F]{3}){1,2}$")]
+Mark = Annotated[float, Field(strict=True)] | str
+"""A score or a grade."""
+_zones = cache(available_timezones)  # each call opens every zone's file
 SUMMARIES = ("level", "trend", "volatility", "rhythm")
 
 
 class Score(Document):
     higher_is: Direction = None
     grades: tuple[Label, ...] = ()
-    cutoff: float | str | None = None
-    bands: tuple[float | str, ...] = Field(default=(), max_length=100)
+    cutoff: Mark | None = None
+    bands: tuple[Mark, ...] = Field(default=(), max_length=100)
     required_checks: tuple[str, ...] = ("identity", "affordability")
 
     @model_validator(mode="after")
@@ -294,7 +298,7 @@ class Settings(Document):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        if name != "UTC" and name not in available_timezones():
+        if name != "UTC" and name not in _zones():
             raise ValueError(f'{name!r} is not a time zone. Use a name such as "America/New_York".')
         return name
 

@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from lender_ops import Lender
 from tests.decisions.helpers import Bank
+from tests.ledger.empty import start_ledger
 
 gc.set_threshold(50_000)  # as the command line does
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -62,6 +63,7 @@ def new_lender(tmp_path):
         folder = tmp_path / f"workspace{len(opened)}"
         folder.mkdir()
         (folder / "lender-ops.toml").write_text(f"rehearsal = true\n{toml}", encoding="utf-8")
+        start_ledger(folder, database_url)
         opened.append(Lender.open(folder, now=NOW, database_url=database_url))
         return opened[-1]
 
@@ -100,3 +102,9 @@ def any_bank(tmp_path, database_url):
     """The same test on SQLite and on PostgreSQL."""
     with Bank.at(tmp_path / "bank", database_url) as opened:
         yield opened
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests of findings. Each chart is still built from its data, but not laid out, which takes far longer."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write("<svg></svg>"))

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lender_ops.book import history
 from lender_ops.book.applications import Applications, read_applications
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import floats, give_back_memory, least, only, places
+from lender_ops.book.columns import any_in, floats, give_back_memory, least, only, places
 from lender_ops.book.cutoffs import Cutoffs
 from lender_ops.book.lives import Lives, in_finished_vintages, lives_of
 from lender_ops.book.outcomes import Outcomes
@@ -143,6 +143,18 @@ class Book:
             found[places(log.passed_over(self.view, self.ends_at), self.applications.ids)] = True
             found[np.append(draws.application, draws.corrected)] = True
         return found[:-1] & ~self.applications.in_a_draw
+
+    def lent_and_lost(self, plan: str) -> tuple[int, int]:
+        """By the dates of a plan's loans. Its budget goes by when the ledger heard, and a month's file comes late."""
+        offers, loans = self._latest_standing.lotteries[plan].budget.offers, self.applications.ids.filter(self.loans)
+        place = places(pa.chunked_array([list(offers)], pa.string()), loans)
+        is_gone = any_in(self.history.loan, self.history.charged_off, len(loans))
+        booked = [(offer, at) for offer, at in zip(offers.values(), place, strict=True) if at >= 0]
+        return sum(offer.booked for offer, _ in booked), sum(offer.lost for offer, at in booked if is_gone[at])
+
+    @cached_property
+    def _latest_standing(self) -> Standing:
+        return Standing.of(self.view)
 
     def spread(self, of_loans: Mask) -> Mask:
         """A mask of loans, as a mask of applications."""

@@ -20,7 +20,8 @@ class ServicingOutput(Terminal):
         rows = (
             [
                 c.policy, c.design, f"{c.accounts:,}", percent(c.targeting.overlap if c.targeting else None),
-                span(c.effect.level if c.effect else None, ""), span(c.effect.gini_loss if c.effect else None),
+                span(c.effect.level if c.effect else None, ""),
+                span(c.effect.gini_loss if c.effect and c.verdict != "unidentified" else None),
                 c.verdict,
             ]
             for c in found.contrasts

@@ -12,7 +12,14 @@ from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAda
 from lender_ops.decisions.requests import Features, Id, Request, Text, label
 from lender_ops.documents import Document, explained, name_key
 from lender_ops.errors import Refused
-from lender_ops.ledger.columns import HIGHEST_RATE, NO_KNOCKOUT, NOT_KNOCKED_OUT, Column, columns_for
+from lender_ops.ledger.columns import (
+    HIGHEST_RATE,
+    NO_KNOCKOUT,
+    NOT_KNOCKED_OUT,
+    SOUNDS_LIKE_A_PASS,
+    Column,
+    columns_for,
+)
 from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.imports import kind_of
 from lender_ops.ledger.kinds import APPLICATION, Kind
@@ -157,6 +164,8 @@ def _type_of(column: Column) -> Any:
 
 def _knockout(value: Any) -> Any:
     word = label(int(value) if type(value) is bool else value)
+    if str(word).lower() in SOUNDS_LIKE_A_PASS:
+        raise ValueError(f"{word!r} would be taken for the name of the rule that refused. For a pass, send false.")
     return NO_KNOCKOUT if str(word).lower() in NOT_KNOCKED_OUT else "yes" if word == "1" else word
 
 

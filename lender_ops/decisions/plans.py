@@ -15,10 +15,9 @@ from pydantic import Field, model_validator
 from lender_ops.documents import Document, read_toml
 from lender_ops.errors import Refused
 from lender_ops.moments import end_of, start_of
-from lender_ops.settings import MOST_MONEY, Count, Label, Score, Settings, lower_case
+from lender_ops.settings import MOST_MONEY, Count, Label, Mark, Score, Settings, lower_case
 
 State = Literal["proposed", "approved", "active", "ended", "stopped", "complete"]
-Mark = Annotated[float, Field(strict=True)] | str
 Money = Annotated[float, Field(gt=0, le=MOST_MONEY, strict=True)]
 Chance = Annotated[float, Field(gt=0, le=1, strict=True)]
 Day = Annotated[date, Field(ge=date(2000, 1, 1), le=date(2200, 1, 1))]

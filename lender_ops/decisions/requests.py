@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +12,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, field_validator
 
-from lender_ops.documents import NO_ID, Document, explained
+from lender_ops.documents import INVISIBLE, NO_ID, ODD_SPACE, Document, explained
+from lender_ops.errors import Refused
 from lender_ops.settings import MAX_FEATURES, MOST_MONEY
 
 MOST_REQUEST_BYTES = 1 << 18
@@ -24,7 +26,9 @@ _PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 def label(value: Any) -> Any:
     """Spelt as an import spells it, so that a later file finds the same application."""
     if isinstance(value, str):
-        text = unicodedata.normalize("NFC", value.strip())
+        if not value.isascii():
+            value = unicodedata.normalize("NFC", re.sub(ODD_SPACE, " ", re.sub(INVISIBLE, "", value)))
+        text = value.strip()
         return text.partition(".")[0] if text.endswith("0") and _WHOLE_WITH_A_POINT.fullmatch(text) else text
     return str(value) if type(value) is int else value
 
@@ -83,7 +87,12 @@ class Request(Document):
     @classmethod
     def from_json(cls, text: str | bytes, origin: str) -> Self:
         with explained(origin):
-            return cls.model_validate_json(text)
+            request = cls.model_validate_json(text)
+        try:
+            _each_key_once(text if isinstance(text, str) else text.decode())
+        except KeyError as error:  # the last would win, and could turn a failed check into a pass
+            raise Refused(f"{origin}: the key {error.args[0][:80]!r} is given twice.") from error
+        return request
 
     def content(self) -> bytes:
         """The same for the same request, however its keys are ordered and its numbers are written."""
@@ -91,6 +100,12 @@ class Request(Document):
         return _in_order(stated).encode()
 
 
+def _distinct(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        raise KeyError(Counter(name for name, _ in pairs).most_common(1)[0][0])
+
+
+_each_key_once = json.JSONDecoder(object_pairs_hook=_distinct, parse_float=str, parse_int=str).decode
 _in_order = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 

@@ -81,14 +81,14 @@ def spending(book: Book, quarter: Quarter) -> Iterator[Spending]:
         bought[draws.application[is_one_of(draws.plan, name) & draws.won]] = True
         ours = bought[book.loans]
         lately = np.nansum(applications.principal[book.loans][ours & (book.start >= day_of(quarter.first))])
-        matured, bads = _matured_and_bad(book, ours)
+        (matured, bads), (lent, lost) = _matured_and_bad(book, ours), book.lent_and_lost(name)
         yield Spending(
             plan=name,
             kind=lottery.file.kind,
             lent_in_quarter=float(lately) / units,
-            lent=lottery.budget.booked / units,
+            lent=lent / units,
             cap=lottery.cap / units,
-            charged_off=lottery.budget.lost / units,
+            charged_off=lost / units,
             loans=int(ours.sum()),
             matured=matured,
             bads=bads,

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lender_ops.documents import NO_ID, name_key
 from lender_ops.intake import cells, dates, numbers
-from lender_ops.ledger.columns import NO, NO_KNOCKOUT, NOT_KNOCKED_OUT, PLACEHOLDERS, YES, Column
+from lender_ops.ledger.columns import NO, NO_KNOCKOUT, NOT_KNOCKED_OUT, PLACEHOLDERS, SOUNDS_LIKE_A_PASS, YES, Column
 from lender_ops.settings import HALF_A_MINOR_UNIT, Settings
 from lender_ops.stats import Floats, Mask
 
@@ -24,7 +24,6 @@ _SIGN_OWNERS = {
 }  # fmt: skip
 _LONGEST_ID, _LONGEST_TEXT = 200, 10_000
 _FORMULA_ERRORS = pa.array(["#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"])
-_SOUNDS_LIKE_A_PASS = ("pass", "passed", "ok", "clear", "cleared")
 
 
 @dataclass
@@ -68,7 +67,7 @@ def _read_word(column: Column, text: pa.Array) -> Read:
     found = [word and meanings.get(word.casefold(), meanings.get(_word_key(column, word))) for word in words]
     if column.type == "knockout":
         # Any other word names the rule that refused the applicant, but "passed" would then mean its opposite.
-        rules = [None if word and name_key(word) in _SOUNDS_LIKE_A_PASS else word for word in words]
+        rules = [None if word and name_key(word) in SOUNDS_LIKE_A_PASS else word for word in words]
         found = [meaning or rule for rule, meaning in zip(rules, found, strict=True)]
     values = pa.array(found, pa.int64() if column.type == "flag" else pa.string()).take(distinct.indices)
     unknown = cells.mask(pc.and_(without_placeholders(text).is_valid(), values.is_null()))

@@ -17,6 +17,7 @@ HIGHEST_RATE = 100
 PLACEHOLDERS = ("na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "\\n", "-", ".")
 YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 NOT_KNOCKED_OUT = (*NO, *PLACEHOLDERS)
+SOUNDS_LIKE_A_PASS = ("pass", "passed", "ok", "clear", "cleared")
 NO_KNOCKOUT = "none"
 
 

@@ -1,7 +1,7 @@
 """Is each lottery still an experiment: fair draws, balanced groups, spending on pace, and winners left alone?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -69,6 +69,7 @@ def _health(book: Book, lottery: Lottery, plan: PlanStatus) -> Health:
         )
     even_line = None if line is None else line / book.settings.minor_units
     counts = len(won), int((ours & ~entered).sum()), int(won.sum()), float(probability.sum())
+    plan = replace(plan, charged_off=book.lent_and_lost(plan.name)[1] / book.settings.minor_units)
     return Health(plan, *counts, int((overruled & won).sum()), even_line, checks)
 
 

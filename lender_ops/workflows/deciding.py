@@ -16,6 +16,7 @@ from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, MOST_REQUEST_BYTES, Answer, Rejection, Request, plain
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
+from lender_ops.intake.text_files import open_text
 from lender_ops.ledger import log
 from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
 
@@ -67,8 +68,8 @@ class Deciding:
         requests: Requests
         if isinstance(data, Sequence):
             requests = partial(_listed, data)
-        elif isinstance(data, Path) and data.suffix.lower() in _JSON_LINES and mapping is None:
-            requests = partial(_json_lines, data, options["encoding"] or "utf-8-sig")
+        elif isinstance(data, Path) and data.name.lower().removesuffix(".gz").endswith(_JSON_LINES) and mapping is None:
+            requests = partial(_json_lines, data, options["encoding"] or "utf-8")
         else:
             from lender_ops.intake.requests import RequestTable
 
@@ -132,7 +133,7 @@ def _listed(given: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Request]]
 
 def _json_lines(path: Path, encoding: str) -> Iterator[tuple[str, Request]]:
     try:
-        with path.open(encoding=encoding) as file:
+        with open_text(path, encoding) as file:
             for number, line in enumerate(iter(lambda: file.readline(MOST_REQUEST_BYTES + 1), ""), 1):
                 where = f"{path.name}, line {number}"
                 if len(line) > MOST_REQUEST_BYTES:
@@ -145,5 +146,3 @@ def _json_lines(path: Path, encoding: str) -> Iterator[tuple[str, Request]]:
                     yield where, Request.from_json(line, where)
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from error
-    except (UnicodeError, LookupError) as error:
-        raise Refused(f"{path.name} cannot be read as {encoding}. Save it as UTF-8, or give --encoding.") from error

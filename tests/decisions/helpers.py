@@ -1,7 +1,8 @@
 from datetime import UTC, date, datetime, timedelta
 
 from lender_ops import Lender
-from lender_ops.workflows.demo_live import Clock
+from lender_ops.workflows.throwaway import Clock
+from tests.ledger.empty import start_ledger
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 PASSED = {"identity": True, "affordability": True}
@@ -40,6 +41,7 @@ class Bank(Lender):
         (folder / "secrets").mkdir(parents=True, exist_ok=True)
         (folder / "secrets/lottery.key").write_text(secret)
         (folder / "lender-ops.toml").write_text(settings)
+        start_ledger(folder, database_url)
         clock = Clock(START)
         bank = cls.open(folder, now=clock if "rehearsal" in settings else None, database_url=database_url)
         bank.clock, bank.folder = clock, folder

@@ -214,6 +214,7 @@ def test_during_an_import_postgres_decides_and_sqlite_says_that_it_is_busy(offer
     assert (offered.money(), offered.verify().ok) == ((5_000, 10_000), True)
 
 
+@pytest.mark.long
 def test_killed_processes_lose_nothing_and_never_pass_the_cap(tmp_path, database_url):
     found = under_fire(
         tmp_path, database_url, workers=3, each=400, cap=300_000, seconds_between_kills=0.1, seed=1, most_kills=5

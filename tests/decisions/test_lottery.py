@@ -12,6 +12,8 @@ from tests.decisions import programmes
 from tests.decisions.helpers import PASSED, Bank, request
 from tests.helpers import book_at, rows
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 HUGE = 10**9
 
 
@@ -167,6 +169,7 @@ def test_a_new_process_paces_as_the_old_one_would_have(paced):
     assert paced.ask("C").approval_probability == pytest.approx(first, rel=1e-4)
 
 
+@pytest.mark.long
 def test_paced_plans_fill_their_cap_and_win_at_their_logged_rates_to_the_end(paced):
     plan, key = programmes.approved_plan(paced)
     well_paced, draws = [], []

@@ -6,6 +6,8 @@ from lender_ops import Conflict, Refused
 from lender_ops.errors import Forbidden, Unauthorised
 from tests.decisions.helpers import LOTTERY, SETTINGS, Bank
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 FLAT = LOTTERY | {"probability": 1}
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,7 @@ class World:
             "paid_after": np.where(bad_after < paid_after, np.inf, np.ceil(np.minimum(paid_after, 2 * HORIZON))),
         }
 
+    @cache  # noqa: B019  (there are few worlds, and each call takes half a second)
     def _in_the_long_run(self, level, age=HORIZON):
         rng, count = np.random.default_rng(0), 2_000_000
         people = self.applicants(rng, count, level, rng.standard_normal(count))

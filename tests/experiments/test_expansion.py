@@ -10,6 +10,8 @@ from tests.decisions.helpers import SETTINGS, Bank, request
 from tests.experiments.helpers import EXPANSION, earlier_test, expand, lend, progress, report, vetoed
 from tests.helpers import check
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def chances(bank, tag):
     return [bank.ask(f"{tag}{score}", score=score).approval_probability for score in (655, 645, 635)]

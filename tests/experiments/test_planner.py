@@ -16,6 +16,8 @@ from tests.decisions import programmes
 from tests.decisions.helpers import LOTTERY, SETTINGS, Bank
 from tests.helpers import applications, monthly_performance
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 MARKET = programmes.Market(a_day=20)
 PLAN = LOTTERY | {"max_principal": 1_500_000, "steps": [640]}
 ASSUMED = {"applications_a_day": 50, "amount": 5_000, "take_up": 1, "bad_rate": 0.1}
@@ -39,6 +41,7 @@ def test_no_other_rates_buy_more_precision_for_the_money():
 
 
 @pytest.mark.parametrize("probability", [None, 0.05, 0.4])
+@pytest.mark.long
 def test_the_forecast_matches_simulated_programmes(stocked, probability):
     forecast = stocked.plan(PLAN | {"probability": probability}).forecast
     stocked.start(**PLAN, probability=probability)

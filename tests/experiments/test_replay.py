@@ -119,4 +119,4 @@ def test_those_who_were_really_declined_are_never_revealed(finished):
 )
 def test_what_cannot_be_replayed_is_refused(finished, plan, options, cause):
     with pytest.raises(Refused, match=cause):
-        finished(as_a_tape(World(0.2, loans_a_month=5), 0)).replay(plan, **options)
+        finished(as_a_tape(World(0.2), 0)[::20]).replay(plan, **options)

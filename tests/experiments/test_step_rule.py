@@ -64,12 +64,14 @@ def test_the_credits_of_every_band_that_could_be_picked_add_up_to_at_most_one():
     assert 0.9 < sum(credits) <= 1 + 1e-9
 
 
+@pytest.mark.long
 def test_a_break_even_band_seldom_advances_and_a_sound_one_soon_does():
     even, sound = World(correlation=0.01, loans_a_month=300), World(0.09)
     assert np.mean([programmes.month_of_advance(even.loans(seed)) < np.inf for seed in range(400)]) < 0.07
     assert np.median([programmes.month_of_advance(sound.loans(seed)) for seed in range(200)]) < 19.5
 
 
+@pytest.mark.long
 def test_a_bad_band_is_paused_early_and_a_sound_one_with_early_defaults_is_not():
     bad, early = World(0.3), World(0.09, timing=0.5)
     assert np.median([programmes.month_of_pause(bad.loans(seed)) for seed in range(100)]) < 7.5

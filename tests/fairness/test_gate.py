@@ -8,6 +8,8 @@ from tests.decisions.helpers import SETTINGS, WITH_SEX, Bank
 from tests.fairness import worlds
 from tests.fairness.worlds import status_of
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 LADDER = {"kind": "expansion", "name": "next", "starts": date(2027, 1, 1), "ends": date(2029, 1, 1), "cutoffs": [640]}
 LADDER |= {"max_amount": 20_000, "max_principal": 5_000_000}
 

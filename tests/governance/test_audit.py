@@ -17,6 +17,8 @@ from tests.governance import books
 from tests.helpers import applications, monthly_performance, tamper
 from tests.servicing.test_split import POLICIES, behind, start
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 WORLD = worlds.world("blind", 21, rows=30_000)
 NO_FACTS = ("jobs", "pulled_files", "sessions", "head", "seals", "batches", "layouts")
 

@@ -10,6 +10,8 @@ from lender_ops.ledger.kinds import APPLICATION
 from tests.decisions.helpers import WITH_SEX, Bank
 from tests.helpers import held
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 PERSON, PURPOSE = "person-7f3a9c", "a-rare-purpose"
 TAPE = pd.DataFrame(
     {

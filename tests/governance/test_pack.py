@@ -138,3 +138,18 @@ def test_the_servicing_test_and_its_grid_are_in_the_pack(new_lender):
     issued = lender.report.quarterly("2026Q4")
     assert (issued.status, "found a ranking change" in issued.decisions_needed[0]) == ("fail", True)
     assert ("Trained under" in Path(issued.report).read_text(), lender.report.verify().ok) == (True, True)
+
+
+def test_a_plans_money_goes_by_its_loans_dates_though_the_file_came_after_the_quarter(tmp_path):
+    with Bank.at(tmp_path) as bank:
+        bank.start(probability=1)
+        for name in "ABC":
+            bank.ask(name)
+        bank.wait(125)
+        loans = pd.DataFrame({"application_id": list("ABC"), "booked_at": ["2027-01-05", "2027-01-05", "2027-04-02"]})
+        closed = {"status": "charged_off", "status_at": ["2027-03-31", "2027-04-30", "2027-04-30"], "received": 1_000}
+        bank.import_data(loans.assign(principal=4_000, as_of="2027-04-30", **closed))
+        pack = figures(bank.report.quarterly("2027Q1"))
+        assert [(each["lent"], each["charged_off"]) for each in pack["spending"]] == [(8_000, 3_000)]
+        assert pack["night"]["lotteries"][0]["plan"]["charged_off"] == 3_000
+        assert bank.status()["spring"].charged_off == 9_000

@@ -20,6 +20,8 @@ from tests.decisions.helpers import LOTTERY, START, WITH_SEX
 from tests.ledger.faults import Fault, at_statement
 from tests.ledger.test_upgrade import written_in
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 BY_CHANCE = ("id", "batch", "salt", "digest", "hash", "contents")  # PostgreSQL skips a failed batch's number
 COMMANDS = {"import": ["import", "later.csv"], "night": ["nightly"]}
 

@@ -8,6 +8,8 @@ from lender_ops.stats.draws import evidence_of_bias
 from tests.decisions.helpers import request
 from tests.helpers import check
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 ASSUMED = {"applications_a_day": 20, "amount": 5_000, "take_up": 1}
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.conftest import SCORED
 from tests.helpers import applications, check, monthly_performance
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def with_overrides(table):
     picked = table["score"].between(645, 659) & (table.index % 3 == 0)

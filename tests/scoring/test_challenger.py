@@ -16,6 +16,8 @@ from tests.decisions.helpers import PASSED, Bank, request
 from tests.fairness import worlds
 from tests.scoring.books import CATALOG, CAUSES, with_a_cause
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 WORLD = worlds.world("blind", 21, rows=30_000)
 TAPE = worlds.tape(WORLD, matured=False)
 SETTINGS = "rehearsal = true\n" + worlds.settings(WORLD, CATALOG)

@@ -16,6 +16,8 @@ from tests.decisions.helpers import SETTINGS, Bank
 from tests.helpers import rows
 from tests.service.helpers import eventually, free_port, served
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def night_finds(bank, **statuses):
     checks = [Check("drift", name, status, f"{name} has moved.") for name, status in statuses.items()]

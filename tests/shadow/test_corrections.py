@@ -105,6 +105,7 @@ def test_retraining_narrows_the_funded_population_unless_there_is_a_lottery():
     assert helped[-1] < alone[-1] - 0.05
 
 
+@pytest.mark.long
 def test_results_are_the_same_bytes_on_one_worker_on_two_and_on_a_dask_cluster(lender):
     def page(**where):
         return Path(lender.shadow.frontier(**SMALL, **where).report).read_bytes()

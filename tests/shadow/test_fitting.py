@@ -13,6 +13,8 @@ from lender_ops.shadow.scenario import Change, Scenario
 from lender_ops.shadow.world import cohort, simulate
 from tests.shadow.helpers import CALM, LAST, SETTINGS, with_a_book
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 GRAPH = re.search(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/shadow.md").read_text("utf-8"), re.S)[1]
 
 
@@ -139,6 +141,7 @@ def test_no_rare_category_or_formula_reaches_a_sample(new_lender, tmp_path):
 
 
 @pytest.mark.parametrize(("strain", "status"), [(0, "pass"), (2.5, "watch")])
+@pytest.mark.long
 def test_a_night_flags_outcomes_that_leave_the_worlds_range(new_lender, strain, status):
     change = Change(story="", days_before_end=730, shift={"strain": strain})
     lender = with_a_book(new_lender, CALM.but(days=1_300, changes=(change,)))

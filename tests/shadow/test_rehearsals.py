@@ -20,6 +20,8 @@ from lender_ops.workflows.throwaway import through_a_ledger
 from tests.shadow.helpers import CALM, LAST, SETTINGS, with_a_book
 from tests.workflows.test_commands import run
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 SHORT = CALM.but(
     loans=CALM.loans.model_copy(update={"horizon_months": 6}), risk=CALM.risk.model_copy(update={"base": -2})
 )
@@ -48,6 +50,7 @@ def booked(new_lender):
         (EXPANSION, 0.6, ["paused"]),
     ],
 )
+@pytest.mark.long
 def test_arrays_and_a_real_ledger_make_the_same_moves_on_the_same_days(booked, plan, bad_rate, moves):
     with booked.workspace.untouched_book(None) as book:
         stage = staged(read_plan(plan), book, SHORT)[0]
@@ -57,6 +60,7 @@ def test_arrays_and_a_real_ledger_make_the_same_moves_on_the_same_days(booked, p
     assert through_a_ledger(rehearsal) == trace
 
 
+@pytest.mark.long
 def test_a_dry_run_agrees_with_the_planner_and_leaves_the_ledger_alone(booked):
     folder, plan = booked.workspace.folder, LOTTERY | {"assume": {"bad_rate": 0.03}}
     (folder / "lender-ops.toml").write_text("rehearsal = true\n" + QUICK.replace("Demo consumer", "Renamed"))
@@ -104,6 +108,7 @@ def test_every_gate_of_a_night_has_a_drill(booked):
     assert [check for check in booked.nightly().checks if not any(gate.owns(check) for gate in gates)] == []
 
 
+@pytest.mark.long
 def test_a_drill_shows_a_gate_that_is_blind_or_noisy(booked, monkeypatch):
     for status, detected, false_alarms in (("pass", 0, 0), ("fail", 1, 18)):
         monkeypatch.setattr(health, "volume", lambda _, said=status: Check("volume", "applications", said, ""))
@@ -120,6 +125,7 @@ def test_one_draw_for_every_world_gives_what_separate_draws_would(booked):
     assert len({run.losses for run in shared}) == 3
 
 
+@pytest.mark.long
 def test_the_planner_expects_a_verdict_from_a_cap_that_fills_early_and_refills(booked):
     assume = {"bad_rate": 0.02, "applications_a_day": 40, "take_up": 0.5}
     plan = LOTTERY | {"starts": date(2027, 2, 1), "probability": 0.5, "max_principal": 3_500_000, "assume": assume}

@@ -22,6 +22,7 @@ def run(*arguments):
     return done.exit_code, json.loads(done.stdout) if "--json" in arguments else done.output
 
 
+@pytest.mark.long
 def test_the_demo_finds_what_it_planted_touches_no_real_ledger_and_runs_the_docs_python(tmp_path, monkeypatch):
     monkeypatch.setenv("LENDER_OPS_DATABASE_URL", "not even a URL")
     code, demo = run("--now", "2027-03-10", "demo", tmp_path / "demo", "--json")

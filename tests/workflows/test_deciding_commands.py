@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 from pathlib import Path
@@ -78,18 +79,24 @@ def test_from_a_plan_file_to_a_stopped_lottery(bank, tmp_path):
 
 def test_an_untidy_table_and_a_frame_give_the_answers_of_the_requests(tmp_path):
     (table := tmp_path / "today.csv").write_text(TABLE)
+    pasted = [each | {"application_id": f"\u200b{each['application_id']}\u00a0"} for each in REQUESTS]
+    (packed := tmp_path / "a.JSONL.gz").write_bytes(
+        gzip.compress("\n".join(map(json.dumps, pasted)).encode("utf-8-sig"))
+    )
     found = []
-    for number, given in enumerate([REQUESTS, table, pd.DataFrame(REQUESTS)]):
+    for number, given in enumerate([REQUESTS, table, pd.DataFrame(REQUESTS), packed]):
         with Bank.at(tmp_path / str(number)) as bank:
             bank.start(probability=1)
             found.append((bank.decide_all(given), bank.audit("001").request))
-    assert found[0] == found[1] == found[2]
+    assert found[0] == found[1] == found[2] == found[3]
 
 
 def test_a_knockout_column_is_a_failed_check(bank):
     bank.start(probability=1)
     table = pd.DataFrame([request(n) | PASSED | {"knockout": word} for n, word in enumerate(["fraud", "", "Y"])])
     assert [a.decision for a in bank.decide_all(table.drop(columns="checks"))] == ["declined", "approved", "declined"]
+    with pytest.raises(Refused, match="For a pass, send false"):
+        bank.post({"application_id": "1", "knockout": "Passed"})
 
 
 @pytest.mark.parametrize(
@@ -98,6 +105,7 @@ def test_a_knockout_column_is_a_failed_check(bank):
         ("a.jsonl", json.dumps(REQUESTS[0]) + '\n{"application_id": "B"}', "line 2: amount is required"),
         ("a.jsonl", json.dumps(REQUESTS[0]) + "\n" + json.dumps(request("B", score="high")), "line 2: score"),
         ("a.jsonl", json.dumps(REQUESTS[0]) + '\n{"application_id": "B", "amo', "line 2 is cut off"),
+        ("a.jsonl", json.dumps(request("A")).replace('"identity"', '"identity": false, "identity"'), "given twice"),
         ("a.jsonl", "\n", "no requests"),
         ("a.csv", TABLE.replace("Identity", "KYC"), "needs one column 'identity'"),
         ("a.csv", TABLE.replace("check_fraud", "Fraud"), "'Fraud' that would be ignored"),
