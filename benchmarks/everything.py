@@ -36,7 +36,6 @@ PLANS = {
     "split": {name: LOTTERY[name] for name in ("starts", "ends")}
     | {"kind": "servicing", "name": "split", "shares": {"ours": 0.5, "agency": 0.5}, "max_accounts": 8_000},
 }
-ACCOUNT = {"days_past_due": 3, "forbearance_owed": False}
 SWEEP = "--seeds 2 --workers 1"
 COMMANDS = f"""
 init drafted --from applications.parquet
@@ -107,6 +106,7 @@ def over_http(folder, url):
 
     command = [sys.executable, "-m", "lender_ops", "-w", folder, *shlex.split("token create admin --role admin --json")]
     token = json.loads(subprocess.check_output(command, env=os.environ | {"LENDER_OPS_DATABASE_URL": url}))["token"]
+    loan = (folder / "accounts.csv").read_text().split()[1].split(",")[0]
     rng, plan = random.Random(0), json.loads(json.dumps(LOTTERY, default=str))
     with (
         served(folder, "--only", "api", now=NOW, database_url=url, stderr=subprocess.DEVNULL) as server,
@@ -121,7 +121,9 @@ def over_http(folder, url):
         asked = {
             "POST /v1/decisions": lambda: {"json": request(rng)},
             "POST /v1/facts": lambda: {"json": {"application_id": "A0000002", "balance": 1, "as_of": "2026-07-01"}},
-            "POST /v1/assignments": lambda: {"json": {"application_id": "A0000002"} | ACCOUNT},
+            "POST /v1/assignments": lambda: {
+                "json": {"application_id": loan, "days_past_due": 3, "forbearance_owed": False}
+            },
             "POST /v1/prices": lambda: {"json": plan},
             "POST /console/budget/price": lambda: {"data": signed | plan},
             "POST /console/decisions": lambda: {"data": signed | {"application_id": "A0000002"}},
@@ -145,8 +147,6 @@ def run(kind, applications, options):
             (folder / f"{name}.toml").write_text(tomli_w.dumps(plan))
         rng = random.Random(options.seed)
         (folder / "requests.jsonl").write_text("".join(json.dumps(request(rng)) + "\n" for _ in range(1_000)))
-        accounts = (f"A{each:07},3,no\n" for each in range(applications - 1_000, applications))
-        (folder / "accounts.csv").write_text(f"application_id,{','.join(ACCOUNT)}\n{''.join(accounts)}")
         for command in (each for each in COMMANDS if not each.startswith(tuple(options.skip))):
             if command == "http":
                 for name, seconds, status in over_http(folder, url):

@@ -100,3 +100,5 @@ def write(folder, count, seed):
             writers[name].write_table(piece)
     for writer in writers.values():
         writer.close()
+    behind = table.loc[table["booked_at"].notna(), ["application_id"]][-1_000:]
+    behind.assign(days_past_due=3, forbearance_owed=False).to_csv(folder / "accounts.csv", index=False)

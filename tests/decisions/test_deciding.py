@@ -212,7 +212,7 @@ def test_observing_logs_what_would_have_happened_and_commits_nothing(bank):
 def test_posted_facts_equal_imported_ones(tmp_path):
     stated = {"application_id": "A", "applied_at": "2026-03-01T23:30:00-05:00", "amount": 10.005, "dti": 3, "sex": "f"}
     stated |= {"decision": "Approved", "knockout": "no", "override": 1, "override_by": "desk", "override_reason": "why"}
-    stated |= {"booked_at": "2026-03-02", "principal": 10, "term_months": 12, "rate": 0.1, "counteroffer_amount": 9}
+    stated |= {"booked_at": "2026-03-02", "principal": 9.5, "term_months": 12, "rate": 0.1, "counteroffer_amount": 9}
     stated |= {"as_of": "2026-04-30", "status": "open", "days_past_due": 3, "bad": 0, "servicing_policy": "v1"}
     with Bank.at(tmp_path / "posted", "", WITH_SEX) as posted, Bank.at(tmp_path / "imported", "", WITH_SEX) as imported:
         posted.post(stated)

@@ -75,7 +75,7 @@ def test_a_changed_or_removed_row_of_any_table_is_caught(tmp_path):
         table = table.assign(applicant_id="P" + table["application_id"], sex=np.where(table.index % 2, "f", "m"))
         bank.import_data(table)
         bank.undo_import(bank.import_data(table[:9].assign(dti=[*table["dti"][:8], 1])).number)
-        bank.import_data(monthly_performance(table, 1))
+        bank.import_data(monthly_performance(table, 1).drop_duplicates("application_id", keep="last"))
         bank.nightly()
         bank.model.train()
         bank.waive("fairness:sex:approval", date(2027, 3, 1), "A test", by="counsel")
