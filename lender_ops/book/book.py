@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from lender_ops.book import history
 from lender_ops.book.applications import Applications, read_applications
 from lender_ops.book.calendar import Horizon
-from lender_ops.book.columns import any_in, floats, give_back_memory, least, only, places
+from lender_ops.book.columns import any_in, floats, give_back_memory, least, places
 from lender_ops.book.cutoffs import Cutoffs
+from lender_ops.book.history import History, history_at
 from lender_ops.book.lives import Lives, in_finished_vintages, lives_of
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.performance import Performance, Statements
@@ -26,7 +26,7 @@ from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, end_of
 from lender_ops.results import Unknown
 from lender_ops.settings import Outcome, Score, Settings
-from lender_ops.stats import Ints, Mask
+from lender_ops.stats import Floats, Ints, Mask
 
 NO_OUTCOME = Unknown("the settings have no [outcome] table to say what a bad loan is")
 _FEWEST_BADS, _FEWEST_AT_AN_EDGE = 50, 5
@@ -75,12 +75,27 @@ class Book:
         self.applications = applications
         self.loans = applications.is_loan
         self.start = np.fmax(applications.booked_day, applications.day)[self.loans]
+        self.band = self.bands.index(applications.safety)
+        self.history = self._history_in(performance, owner)
+        self.reach = self.history.reach
+        """The last day that the servicer's records speak for."""
+
+    def _history_in(self, performance: Performance, owner: Ints) -> History:
         of_a_loan = np.append(self.loans, [False, False])[owner] & performance.tells_of_the_outcome
         loan = (self.loans.cumsum(dtype=np.int32) - 1)[owner[of_a_loan]]
         tape_goes_on = bool((np.isnan(performance.as_of) & np.isnan(performance.status_on) & (owner == -1)).any())
         rows = performance.only(of_a_loan)
-        self.history = history.history_at(day, rows, loan, self.start, self.horizon, tape_goes_on)
-        self.band = self.bands.index(applications.safety)
+        return history_at(self.day, rows, loan, self.start, self.horizon, tape_goes_on)
+
+    @cached_property
+    def history(self) -> History:
+        return self._history_in(*self._rows())
+
+    def drop_history(self) -> None:
+        """It is most of a book's memory. What evidence needs of it is kept, and it is made again if it is asked for."""
+        _ = self.lives, self._fell_behind_on
+        vars(self).pop("history", None)
+        give_back_memory()
 
     def pretending(self, day: int, applications: Applications, kept: Mask, standing: Standing, score: Score) -> "Book":
         """The book on an earlier day, had these applications been decided otherwise. Only its loans have a history."""
@@ -90,6 +105,7 @@ class Book:
         rows = self._rows()[0], place[self._rows()[1]]
         other._rows = lambda: rows
         other._follow(day, applications.only(kept), *rows)
+        other.drop_history()
         return other
 
     def under(self, outcome: Outcome | None) -> "Book":
@@ -127,13 +143,16 @@ class Book:
         return Regime.of(self.applications, self.spells, self.settings.servicing.material_mix)
 
     @cached_property
+    def _fell_behind_on(self) -> Floats:
+        rows, found = self.history, np.full(len(self.applications), np.nan)
+        late = rows.days_past_due > 0
+        found[self.loans] = least(rows.loan[late], rows.day[late] - rows.days_past_due[late], len(self.start))
+        return found
+
+    @cached_property
     def spells(self) -> Spells:
-        rows, fell_behind_on = self.history, np.full(len(self.applications), np.nan)
-        fell_behind_on[self.loans] = least(
-            rows.loan, only(rows.days_past_due > 0, rows.day - rows.days_past_due), len(self.start)
-        )
         stated, logged = self.view.facts(SERVICING, SERVICING.fields), log.assignments(self.view, before=self.ends_at)
-        return Spells(stated, logged, self.applications.ids, self.day, fell_behind_on)
+        return Spells(stated, logged, self.applications.ids, self.day, self._fell_behind_on)
 
     @cached_property
     def passed_over(self) -> Mask:

@@ -100,7 +100,7 @@ class BandJudge:
         book, lives = self._book, self._outcomes.lives
         rows = self.found.own[book.loans] & (book.start > since_day)
         in_sight = (lives.censored & ~lives.sold) | ~np.isnan(lives.bad_from) | ~np.isnan(lives.paid_at)
-        by_the_clock = (book.history.reach - book.start) / self._horizon_days
+        by_the_clock = (book.reach - book.start) / self._horizon_days
         age = np.nan_to_num(np.where(in_sight, by_the_clock, lives.seen_to / lives.horizon.length))
         allowed = step_rule.allowed_by(age[rows], self._rule.hurdle.break_even, self._timing).sum()
         return int(self._outcomes.bad[rows].sum()), float(allowed)

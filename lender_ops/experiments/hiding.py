@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lender_ops.book import scale
 from lender_ops.book.book import Book
-from lender_ops.book.columns import only
+from lender_ops.book.columns import least, only
 from lender_ops.book.draws import Draws
 from lender_ops.decisions.standing import Standing
 from lender_ops.settings import Score
@@ -31,6 +31,10 @@ class Hiding:
         self.hidden = self._below & applications.approved & ~applications.knocked_out
         # Nobody knows how the truly declined would have done, so no draw can reveal it.
         self.kept = self.hidden | ~self._below
+        gone = book.history.charged_off
+        self.charged_off_on = least(book.history.loan[gone], book.history.day[gone], len(book.start))
+        """For each real loan."""
+        book.drop_history()
 
     def standing(self) -> Standing:
         standing = Standing()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -54,8 +55,14 @@ class Replay:
             file = file.model_copy(update={"starts": first, "ends": ends})
         self.terms = self._priced(file)
         self._queue = queue_of(self.hiding, self.terms)
-        self._blind = self.hiding.book(book.day, Drawn(), self.hiding.standing())
-        self._model = RiskModel(self._blind)
+
+    @cached_property
+    def _blind(self) -> Book:
+        return self.hiding.book(self._real.day, Drawn(), self.hiding.standing())
+
+    @cached_property
+    def _model(self) -> RiskModel:
+        return RiskModel(self._blind)
 
     def _priced(self, file: LendingFile) -> Terms:
         """On the book as it then stood. If that is too thin to plan rates on, the plan waits for a later month."""
@@ -78,9 +85,15 @@ class Replay:
         return on(first)
 
     def run(self, seed: int) -> tuple[Rerun, Assessor]:
+        return (rerun := self._rerun(seed)), self._assessor(rerun)
+
+    def _rerun(self, seed: int) -> Rerun:
         rerun = Rerun(self.hiding, self.terms, seed)
         rerun.through(self._queue, min(day_of(rerun.lottery.file.ends), self._real.day))
-        return rerun, Assessor(self.hiding.book(self._real.day, rerun.drawn, rerun.standing), model=self._model)
+        return rerun
+
+    def _assessor(self, rerun: Rerun) -> Assessor:
+        return Assessor(self.hiding.book(self._real.day, rerun.drawn, rerun.standing), model=self._model)
 
     def graded(self, assessor: Assessor, floor: float, top: float) -> Graded:
         among = self._between(assessor.book, floor, top)
@@ -116,12 +129,15 @@ class Replay:
             yield float(np.average(outcomes.bad[rows], weights=lent)) if rows.any() else None
 
     def result(self, seeds: range, progress: Callable[[str], None]) -> Replayed:
-        book, file, (rerun, assessor) = self._real, self.terms.file, self.run(seeds[0])
+        book, file, rerun = self._real, self.terms.file, self._rerun(seeds[0])
         assert isinstance(file, LendingFile)
-        whole, opened, budget = self._whole(rerun, assessor), self._opened(rerun), rerun.lottery.budget
+        opened, budget = self._opened(rerun), rerun.lottery.budget
         floor = opened[0 if rerun.lottery.ladder else -1][0]
-        blind = Assessor(self._blind, model=self._model)
-        last = min(day_of(file.ends), book.day)
+        # Each of these makes copies of the book, and lets them go before the two that stay are made.
+        timeline = tuple(self._timeline(rerun, floor))
+        expansion = rerun.expansion(min(day_of(file.ends), book.day)).progress() if rerun.lottery.ladder else None
+        assessor, blind = self._assessor(rerun), Assessor(self._blind, model=self._model)
+        whole = self._whole(rerun, assessor)
         return Replayed(
             name=file.name,
             kind=file.kind,
@@ -146,8 +162,8 @@ class Replay:
                 for name, rate in self._shortcuts(assessor, floor)
                 if whole.truth is not None
             ),
-            timeline=tuple(self._timeline(rerun, floor)),
-            expansion=rerun.expansion(last).progress() if rerun.lottery.ladder else None,
+            timeline=timeline,
+            expansion=expansion,
             true_bad_rates_by_money=tuple(self._by_money(rerun, assessor)),
             sweep=self.sweep(seeds, progress) if len(seeds) > 1 else None,
             warnings=(*self._warnings, *_doubts(whole.estimate)),
@@ -165,18 +181,22 @@ class Replay:
             if scored.any():
                 yield "The score's trend, extended", logistic_trend(safety[rows][scored], bad[scored], safety[asked])[0]
             if book.settings.feature_types:
-                everyone = thinned(book.sides[0] | book.sides[1], SAMPLE)
-                design = Design(values := self._unscored(everyone))
-                known, unknown = (design.matrix(self._unscored(each)) for each in (rows, asked))
-                approval = special.expit(fitted_on(design.matrix(values), book.sides[0][everyone]).log_odds(known))
-                weights = 1 / np.maximum(approval, _LEAST_PROPENSITY)
-                yield "A model of the approved loans' features", fitted_on(known, bad).mean(unknown)[0]
-                yield (
-                    "The same, with IPW and no lottery",
-                    fitted_on(known, bad, weights / weights.mean()).mean(unknown)[0],
-                )
+                yield from self._by_features(book, rows, bad, asked)
         if (bought := band & assessor.trials.bought).any():
             yield "The bought loans, unweighted", float(assessor.trials.bad[bought].mean())
+
+    def _by_features(self, book: Book, rows: Mask, bad: Mask, asked: Mask) -> Iterator[tuple[str, float]]:
+        everyone = thinned(book.sides[0] | book.sides[1], SAMPLE)
+        design = Design(values := self._unscored(everyone))
+        approval = fitted_on(design.matrix(values), book.sides[0][everyone])
+        del values  # on a wide book, each of these is a tenth of the memory
+        known = design.matrix(self._unscored(rows))
+        weights = 1 / np.maximum(special.expit(approval.log_odds(known)), _LEAST_PROPENSITY)
+        plain, weighted = fitted_on(known, bad), fitted_on(known, bad, weights / weights.mean())
+        del known
+        unknown = design.matrix(self._unscored(asked))
+        yield "A model of the approved loans' features", plain.mean(unknown)[0]
+        yield "The same, with IPW and no lottery", weighted.mean(unknown)[0]
 
     def _unscored(self, among: Mask) -> pa.Table:
         """The score decided who was approved, so no weighting can be built on it."""
@@ -186,13 +206,15 @@ class Replay:
         file, real = rerun.lottery.file, self._real
         last = min(int(min(day_of(file.ends), last_day(real.start)) + self._outcomes.lives.horizon.days) + 62, real.day)
         days = month_ends(day_of(file.starts), last)[::-1]
-        for day in days[:: len(days) // _SNAPSHOTS + 1][::-1]:
-            book = self.hiding.book(day, rerun.drawn, rerun.standing)
-            among, outcomes = self._between(book, floor, self._top), book.outcomes()
-            assert isinstance(outcomes, Outcomes)
-            group, bad = Assessor(book).best_supported("", among), outcomes.bad[among[book.loans]]
-            so_far = float(bad.mean()) if len(bad) else None
-            yield Known(date_of(day), len(bad), group.matured, so_far, group.bad_rate, group.low, group.high)
+        return (self._known(rerun, floor, day) for day in days[:: len(days) // _SNAPSHOTS + 1][::-1])
+
+    def _known(self, rerun: Rerun, floor: float, day: int) -> Known:
+        book = self.hiding.book(day, rerun.drawn, rerun.standing)
+        among, outcomes = self._between(book, floor, self._top), book.outcomes()
+        assert isinstance(outcomes, Outcomes)
+        group, bad = Assessor(book).best_supported("", among), outcomes.bad[among[book.loans]]
+        so_far = float(bad.mean()) if len(bad) else None
+        return Known(date_of(day), len(bad), group.matured, so_far, group.bad_rate, group.low, group.high)
 
     def sweep(self, seeds: range, progress: Callable[[str], None]) -> Sweep:
         grades, ladders = [], []

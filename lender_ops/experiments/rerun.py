@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from lender_ops.book.columns import least, only
+from lender_ops.book.columns import only
 from lender_ops.decisions.plans import LendingFile, Terms
 from lender_ops.experiments.expansion import Expansion
 from lender_ops.experiments.hiding import Hiding
@@ -24,7 +24,7 @@ def queue_of(hiding: Hiding, terms: Terms) -> list[Arrival]:
     times = [noons[day] for day in applications.day[places]]
     waited = np.nan_to_num(applications.booked_day - applications.day).clip(0, file.offer_days - 1)
     lost_on, lost = np.full((2, len(applications)), np.nan)
-    lost_on[book.loans] = least(book.history.loan, only(book.history.charged_off, book.history.day), len(book.start))
+    lost_on[book.loans] = hiding.charged_off_on
     lost[book.loans] = np.maximum(applications.principal[book.loans] - np.nan_to_num(book.lives.received), 0)
     columns = (
         *(each[places] for each in (applications.safety, applications.amount, applications.pd)),

@@ -51,7 +51,9 @@ class View:
         # Fetching a null costs as much as fetching a value, and most books leave most columns empty.
         wanted = [*names, "stands_for"]
         filled = wanted if where else self._ever_filled(kind, wanted)
-        rows = bulk.fetch(self.connection, self.select(kind.table, "id", *filled).where(*where))
+        query = self.select(kind.table, "id", *filled)
+        # PostgreSQL's own order is not quite that of the ids, and sorting a whole table here would copy it.
+        rows = bulk.fetch(self.connection, query.where(*where) if where else query.order_by(kind.table.c.id))
         nulls = cache(partial(pa.nulls, len(rows)))
         for name in set(wanted) - set(filled):
             rows = rows.append_column(name, nulls(bulk.arrow_type(kind.table.c[name])))

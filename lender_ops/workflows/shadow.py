@@ -99,7 +99,7 @@ class Shadow:
         if scenario is None:
             with worlds.fitted_world(self._workspace, given_date(date)) as (fit, world, book):
                 label, scale, last = fit.world, book.score, last_day(book.applications.day)
-                seen_until = np.fmax(book.history.reach, last) if last == last else np.nan
+                seen_until = np.fmax(book.reach, last) if last == last else np.nan
         else:
             (_, label, world), scale = self._world(scenario, date), None
             day = self._workspace.business_date(self._workspace.settings(), given_date(date))
