@@ -5,20 +5,15 @@ import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lender_ops.errors import Refused
+from lender_ops.names import INVISIBLE, ODD_SPACE
 
-NO_ID = ("null", "nan", "none", "n/a", "#n/a", "\\n")
-INVISIBLE, ODD_SPACE = "[\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]", "[\u00a0\u2007\u2009\u202f]"
-"""What comes along with text that is pasted from a page."""
 _TYPE_NAME = re.compile(r"(constrained-)?(float|int|str|bool)|(dict|function-\w+)\[.*")
-_PROTECTED = r"(^|_)(sex|gender|race|ethnicity|age|marriage|marital|religion|nationality|disability)(_|$)"
-_NOT_A_BORROWERS_AGE = r"(account|loan|business|vehicle|company|credit|file|trade).*age"
 _SHOWN, _MOST_FAULTS, _LONGEST = 80, 10, 5_000_000
 _SLIPS = {
     "^```": "Remove the ``` lines that came with it when it was copied.",
@@ -34,22 +29,6 @@ _SLIPS = {
     r"^[\w .-]+:": "Put = between a name and its value.",
     r"^[\w.-]+ [^=]*\w *=": "Put a name that has spaces in quotes.",
 }
-
-
-@lru_cache(maxsize=8_192)
-def name_key(name: str) -> str:
-    """What two spellings of one name share: "Applied At " and "applied_at" have the same key."""
-    return re.sub(rf"[\s_.-]+|{INVISIBLE}", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def words_of(name: str) -> str:
-    """In lower case, and joined by underscores."""
-    return re.sub(r"\W+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
-
-
-def looks_protected(name: str) -> bool:
-    words = words_of(name)
-    return bool(re.search(_PROTECTED, words)) and not re.search(_NOT_A_BORROWERS_AGE, words)
 
 
 class Document(BaseModel):

@@ -8,8 +8,9 @@ from zoneinfo import available_timezones
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from lender_ops.documents import Document, name_key
+from lender_ops.documents import Document
 from lender_ops.errors import Refused
+from lender_ops.names import name_key
 from lender_ops.service_settings import Alerting, Console, Schedule, Source
 
 MAX_FEATURES = 1_000

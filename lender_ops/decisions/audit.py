@@ -11,7 +11,7 @@ import pyarrow as pa
 from lender_ops.decisions.keys import Keys
 from lender_ops.decisions.plans import Plan
 from lender_ops.decisions.rederiving import Rederiving, Replay
-from lender_ops.decisions.requests import ANSWER, Answer, label
+from lender_ops.decisions.requests import ANSWER, Answer
 from lender_ops.decisions.scored import Scorer
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
@@ -20,6 +20,7 @@ from lender_ops.ledger.imports import MONEY
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, DECISION, PERFORMANCE, SERVICING, Kind
 from lender_ops.ledger.view import View
 from lender_ops.moments import date_of, moment
+from lender_ops.names import label
 
 _MONEY, _DAYS = (*MONEY, "counteroffer_amount"), ("as_of", "servicing_from")
 _INPUTS = ("applicant_id", "amount", "score", "grade", "score_version", "pd", "segment", "pricing_version")

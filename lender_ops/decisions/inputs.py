@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, TypeAdapter, create_model
 
-from lender_ops.decisions.requests import Features, Id, Request, Text, label
-from lender_ops.documents import Document, explained, name_key
+from lender_ops.decisions.requests import Features, Id, Request, Text
+from lender_ops.documents import Document, explained
 from lender_ops.errors import Refused
 from lender_ops.ledger.columns import (
     HIGHEST_RATE,
@@ -24,6 +24,7 @@ from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.imports import kind_of
 from lender_ops.ledger.kinds import APPLICATION, Kind
 from lender_ops.moments import day_of, microseconds
+from lender_ops.names import label, name_key
 from lender_ops.settings import Settings
 
 MOST_FACTS = 1_000

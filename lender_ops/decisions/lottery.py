@@ -9,8 +9,8 @@ from lender_ops.decisions.ladder import Ladder
 from lender_ops.decisions.plans import ExpansionFile, LendingFile, Plan, band_of
 from lender_ops.decisions.policy import Policy, passed_checks
 from lender_ops.decisions.requests import Request
-from lender_ops.documents import name_key
 from lender_ops.moments import DAY
+from lender_ops.names import name_key
 
 _SECOND = 1_000_000
 

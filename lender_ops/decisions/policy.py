@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lender_ops.decisions.requests import Decision, Request
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
+from lender_ops.names import name_key
 from lender_ops.settings import Score
 
 BELOW_CUTOFF, OVER_CEILING = "below_cutoff", "over_ceiling"

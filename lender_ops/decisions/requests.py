@@ -1,8 +1,6 @@
 """What a lender asks, and what it is told."""
 
 import json
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,25 +10,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, field_validator
 
-from lender_ops.documents import INVISIBLE, NO_ID, ODD_SPACE, Document, explained
+from lender_ops.documents import Document, explained
 from lender_ops.errors import Refused
+from lender_ops.names import NO_ID, label
 from lender_ops.settings import MAX_FEATURES, MOST_MONEY
 
 MOST_REQUEST_BYTES = 1 << 18
 Decision = Literal["approved", "declined", "referred"]
 Route = Literal["policy", "lottery", "expansion", "fallback"]
-_WHOLE_WITH_A_POINT = re.compile(r"-?\d+\.0+")
 _PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
-
-
-def label(value: Any) -> Any:
-    """Spelt as an import spells it, so that a later file finds the same application."""
-    if isinstance(value, str):
-        if not value.isascii():
-            value = unicodedata.normalize("NFC", re.sub(ODD_SPACE, " ", re.sub(INVISIBLE, "", value)))
-        text = value.strip()
-        return text.partition(".")[0] if text.endswith("0") and _WHOLE_WITH_A_POINT.fullmatch(text) else text
-    return str(value) if type(value) is int else value
 
 
 def plain(value: Any) -> Any:

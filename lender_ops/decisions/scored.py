@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from lender_ops.decisions.inputs import Inputs
 from lender_ops.decisions.policy import Policy, Verdict, judge
 from lender_ops.decisions.requests import Request, Scored
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
+from lender_ops.names import name_key
 from lender_ops.settings import Score, Settings
 
 MOST_REASONS = 4

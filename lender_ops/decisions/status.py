@@ -10,8 +10,8 @@ from lender_ops.decisions.gate import waiver_for
 from lender_ops.decisions.plans import Clearance, Plan
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.waivers import Waiver
-from lender_ops.documents import name_key
 from lender_ops.moments import date_at
+from lender_ops.names import name_key
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from lender_ops.documents import name_key
+from lender_ops.names import name_key
 from lender_ops.results import Check
 
 LONGEST_DAYS = 366

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.intake.formats import open_source
 from lender_ops.intake.maps import FileOptions
+from lender_ops.names import name_key
 from lender_ops.settings import Fairness
 from lender_ops.stats import Floats, Mask
 

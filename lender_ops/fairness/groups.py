@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from lender_ops.decisions.requests import label
 from lender_ops.errors import Refused
 from lender_ops.fairness.findings import UNKNOWN
 from lender_ops.ledger.columns import PLACEHOLDERS
+from lender_ops.names import label
 from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.disparity import Means
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.inference.corrections import USUAL, Correction
 from lender_ops.inference.observed import Observed
+from lender_ops.names import name_key
 from lender_ops.stats import Floats
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.documents import INVISIBLE, ODD_SPACE
+from lender_ops.names import INVISIBLE, ODD_SPACE
 from lender_ops.stats import Mask
 
 _EXACT_WHOLE = 2**53

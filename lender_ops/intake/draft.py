@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lender_ops.documents import looks_protected, name_key, words_of
 from lender_ops.errors import Refused
 from lender_ops.intake.profiling import Profile, profiles
 from lender_ops.intake.source import Source
 from lender_ops.ledger.columns import NUMERIC, STANDARD, Column
+from lender_ops.names import looks_protected, name_key, words_of
 
 _SYNONYMS = {
     "application_id": "app_id application_number application_no loan_id loan_number loan_no account_id id",

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.intake import cells
 from lender_ops.intake.source import Piece, Source
+from lender_ops.names import name_key
 from lender_ops.stats import Ints, Mask
 
 _SUMMARY = r"\b(sub-?)?totals?\b|^(sum|summe|gesamt|average|avg|mean|median|count)\b"

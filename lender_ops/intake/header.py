@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
+from lender_ops.names import name_key
 
 HEAD_ROWS = 60
 

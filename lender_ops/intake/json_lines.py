@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.intake import cells
 from lender_ops.intake.source import CHARACTERS_A_PIECE, Piece, Source, refuse_if_too_long, rows_a_piece, table_of
 from lender_ops.intake.spool import Spool
 from lender_ops.intake.text_files import check_text, open_text
 from lender_ops.ledger.columns import MAX_COLUMNS
+from lender_ops.names import name_key
 
 Record = dict[str, Any]
 

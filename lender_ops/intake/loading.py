@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 
-from lender_ops.documents import name_key
 from lender_ops.intake import cells, identity, numbers, sanity
 from lender_ops.intake.maps import Map
 from lender_ops.intake.source import Source
@@ -11,6 +10,7 @@ from lender_ops.intake.staging import Staged
 from lender_ops.ledger import imports
 from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.view import View
+from lender_ops.names import name_key
 from lender_ops.settings import Settings
 
 _STALE_AS_OF = (

@@ -10,11 +10,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from lender_ops.documents import Document, name_key
+from lender_ops.documents import Document
 from lender_ops.errors import Refused
 from lender_ops.intake.dates import is_format
 from lender_ops.intake.header import HEAD_ROWS
 from lender_ops.ledger.columns import HIGHEST_RATE, NUMERIC, Column
+from lender_ops.names import name_key
 
 Value = bool | int | float | str | datetime | date
 Days = Annotated[int, Field(ge=-3_650, le=3_650)]

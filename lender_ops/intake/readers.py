@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.documents import NO_ID, name_key
 from lender_ops.intake import cells, dates, numbers
 from lender_ops.ledger.columns import NO, NO_KNOCKOUT, NOT_KNOCKED_OUT, PLACEHOLDERS, SOUNDS_LIKE_A_PASS, YES, Column
+from lender_ops.names import NO_ID, name_key
 from lender_ops.settings import HALF_A_MINOR_UNIT, Settings
 from lender_ops.stats import Floats, Mask
 

@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from lender_ops.decisions.requests import Request
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.intake.applicants import parsed_rows
 from lender_ops.intake.formats import open_source
 from lender_ops.intake.maps import Map, bind
 from lender_ops.ledger.columns import NO_KNOCKOUT, Column, columns_for
+from lender_ops.names import name_key
 from lender_ops.settings import Settings
 
 _CHECK_HEADING = re.compile(r"checks?[\s_.:-]+(.+)|(.+?)[\s_.-]+check", re.IGNORECASE)

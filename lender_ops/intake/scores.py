@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.intake.formats import open_source
 from lender_ops.intake.maps import Map
 from lender_ops.intake.staging import Stager
 from lender_ops.ledger.columns import STANDARD
+from lender_ops.names import name_key
 from lender_ops.settings import Settings
 
 _READ = ("application_id", "score", "pd")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lender_ops.documents import looks_protected, name_key, words_of
 from lender_ops.errors import Refused
+from lender_ops.names import looks_protected, name_key, words_of
 from lender_ops.scoring.challenger import Wording
 from lender_ops.scoring.encoding import Encoding, numbers_of, summary_names
 from lender_ops.settings import SUMMARIES, Settings

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lender_ops.documents import Document, name_key
+from lender_ops.documents import Document
+from lender_ops.names import name_key
 from lender_ops.scoring.histories import summaries
 from lender_ops.settings import SUMMARIES
 from lender_ops.stats import Floats, Ints, Mask

@@ -6,7 +6,7 @@ from typing import Any
 
 from lender_ops.decisions.audit import Audit
 from lender_ops.decisions.tokens import SignedIn
-from lender_ops.documents import name_key
+from lender_ops.names import name_key
 from lender_ops.service.context import PROTECTED
 from lender_ops.workflows.lender import Lender
 from lender_ops.workflows.workspace import Workspace

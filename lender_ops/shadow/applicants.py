@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
 from lender_ops.inference.observed import APART
+from lender_ops.names import name_key
 from lender_ops.shadow.leaves import Leaves
 from lender_ops.shadow.scenario import STRAIN, Mechanism, Scenario, Variable
 from lender_ops.stats import Floats, Ints

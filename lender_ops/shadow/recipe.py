@@ -5,8 +5,9 @@ from graphlib import CycleError, TopologicalSorter
 
 from pydantic import Field
 
-from lender_ops.documents import Document, name_key
+from lender_ops.documents import Document
 from lender_ops.errors import Refused
+from lender_ops.names import name_key
 from lender_ops.shadow.scenario import Dials, Shock
 
 

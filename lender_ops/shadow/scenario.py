@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import BeforeValidator, Field, InstanceOf, model_validator
 
 from lender_ops.bundled import bundled
-from lender_ops.documents import Document, name_key
+from lender_ops.documents import Document
 from lender_ops.errors import Refused
 from lender_ops.ledger.columns import STANDARD
+from lender_ops.names import name_key
 from lender_ops.settings import Share, lower_case
 from lender_ops.shadow.leaves import Leaves
 

@@ -6,8 +6,8 @@ from datetime import date
 
 from pydantic_core import to_json
 
-from lender_ops.documents import name_key
 from lender_ops.errors import Refused
+from lender_ops.names import name_key
 from lender_ops.reporting.pages import shadow_report
 from lender_ops.shadow.drilled import Drilled, Finding, finding
 from lender_ops.shadow.faults import Drills

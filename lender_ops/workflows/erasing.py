@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 
 from lender_ops.decisions import tokens
-from lender_ops.decisions.requests import label
 from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
 from lender_ops.files import replacing
@@ -16,6 +15,7 @@ from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.erasures import Erasures
 from lender_ops.ledger.view import View
+from lender_ops.names import label
 from lender_ops.workflows import scrubbing
 from lender_ops.workflows.plans import checked_note
 from lender_ops.workflows.workspace import Workspace

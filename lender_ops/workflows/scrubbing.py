@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lender_ops.documents import name_key
 from lender_ops.intake.problems import SET_ASIDE_HEADINGS, inert
 from lender_ops.ledger import copies, log, tables
 from lender_ops.ledger.view import View
+from lender_ops.names import name_key
 from lender_ops.workflows.workspace import BACKUPS_FOLDER, LEDGER_FILE, Workspace, audit_page
 
 _OUR_TABLES = re.compile(rb'"application_id",("bad","weight"|"pd","reason_1"|[^\n]*,"protected"\r?\n)')
