@@ -13,7 +13,7 @@ import pandas as pd
 
 from lender_ops import Lender
 from lender_ops.bundled import bundled
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.experiments.replay import Replay
 from lender_ops.shadow import exports, scenario, world
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.experiments import step_rule
 from lender_ops.experiments.band_loans import credit_for
 from lender_ops.experiments.replay import Replay

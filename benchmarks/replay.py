@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from lender_ops import Lender
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.experiments.replay import Replay
 
 ROOT = Path(__file__).parents[1]

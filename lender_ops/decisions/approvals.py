@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 
 from lender_ops.decisions.keys import Keys
-from lender_ops.decisions.plans import Clearance, LendingFile, Plan, PolicyFile, SplitFile, Terms, band_of
+from lender_ops.decisions.plan_files import LendingFile, PolicyFile, SplitFile, band_of
+from lender_ops.decisions.plans import Clearance, Plan, Terms
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.errors import Conflict, Refused

@@ -10,7 +10,8 @@ from pydantic import ConfigDict, Field
 
 from lender_ops.decisions.draw import draw
 from lender_ops.decisions.keys import Keys
-from lender_ops.decisions.plans import Plan, SplitFile
+from lender_ops.decisions.plan_files import SplitFile
+from lender_ops.decisions.plans import Plan
 from lender_ops.decisions.requests import Id
 from lender_ops.decisions.standing import Standing
 from lender_ops.documents import Document

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import ExpansionFile, LendingFile, Plan, PolicyFile, SplitFile, band_of
+from lender_ops.decisions.plan_files import ExpansionFile, LendingFile, PolicyFile, SplitFile, band_of
+from lender_ops.decisions.plans import Plan
 from lender_ops.decisions.policy import Policy
 from lender_ops.decisions.standing import Standing
 

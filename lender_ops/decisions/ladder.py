@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from lender_ops.decisions.plans import ExpansionFile
+from lender_ops.decisions.plan_files import ExpansionFile
 
 Move = Literal["advanced", "completed", "rolled back", "paused", "asked to resume", "resumed"]
 

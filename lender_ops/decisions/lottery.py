@@ -6,7 +6,8 @@ from typing import NamedTuple
 from lender_ops.decisions import pacing
 from lender_ops.decisions.budget import Budget, Entry, Offer
 from lender_ops.decisions.ladder import Ladder
-from lender_ops.decisions.plans import ExpansionFile, LendingFile, Plan, band_of
+from lender_ops.decisions.plan_files import ExpansionFile, LendingFile, band_of
+from lender_ops.decisions.plans import Plan
 from lender_ops.decisions.policy import Policy, passed_checks
 from lender_ops.decisions.requests import Request
 from lender_ops.moments import DAY

@@ -9,7 +9,8 @@ from typing import Any
 
 from lender_ops.decisions.budget import Entry
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import Clearance, Plan, PolicyFile, SplitFile, Terms
+from lender_ops.decisions.plan_files import PolicyFile, SplitFile
+from lender_ops.decisions.plans import Clearance, Plan, Terms
 from lender_ops.decisions.policy import Ceiling, Policy
 from lender_ops.decisions.waivers import Waiver
 from lender_ops.errors import Refused

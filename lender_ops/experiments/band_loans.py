@@ -10,7 +10,8 @@ from lender_ops.book.book import Book
 from lender_ops.book.calendar import month_of
 from lender_ops.book.columns import is_one_of
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import LendingFile, Terms
+from lender_ops.decisions.plan_files import LendingFile
+from lender_ops.decisions.plans import Terms
 from lender_ops.experiments.trials import LEAST_OVERLAP, hand_picking, in_the_dates_of, reached, share_spanned
 from lender_ops.moments import date_at, day_of
 from lender_ops.stats import Floats, Mask

@@ -9,7 +9,8 @@ from lender_ops.book.book import Book
 from lender_ops.book.calendar import month_of
 from lender_ops.book.columns import greatest, last_day
 from lender_ops.book.outcomes import Outcomes
-from lender_ops.decisions.plans import ExpansionFile, Terms, band_of
+from lender_ops.decisions.plan_files import ExpansionFile, band_of
+from lender_ops.decisions.plans import Terms
 from lender_ops.experiments import step_rule
 from lender_ops.experiments.band_loans import BandLoans
 from lender_ops.experiments.demand import spread_of

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from lender_ops.decisions.gate import Gate
-from lender_ops.decisions.plans import PlanFile
+from lender_ops.decisions.plan_files import PlanFile
 from lender_ops.experiments.progress import Band
 from lender_ops.results import Estimate, Unknown
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import floats, last_day
-from lender_ops.decisions.plans import LendingFile
+from lender_ops.decisions.plan_files import LendingFile
 from lender_ops.moments import date_of
 from lender_ops.results import Unknown
 from lender_ops.stats import Floats, Ints, Mask

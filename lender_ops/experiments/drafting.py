@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import approvals
-from lender_ops.decisions.plans import LendingFile, Rates, Terms
+from lender_ops.decisions.plan_files import LendingFile
+from lender_ops.decisions.plans import Rates, Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.demand import Demand
 from lender_ops.experiments.economics import LifeEconomics

@@ -7,7 +7,8 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.book.scale import Bands
-from lender_ops.decisions.plans import ExpansionFile, Hurdle, Judging, Terms, band_of, safeties
+from lender_ops.decisions.plan_files import ExpansionFile, band_of, safeties
+from lender_ops.decisions.plans import Hurdle, Judging, Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.band_verdict import BandJudge
 from lender_ops.experiments.brief import Brief, Prospect, Rung

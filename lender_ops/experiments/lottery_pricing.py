@@ -9,7 +9,8 @@ import numpy as np
 from lender_ops.book.book import Book
 from lender_ops.book.scale import Bands
 from lender_ops.decisions import pacing
-from lender_ops.decisions.plans import ERROR_RATE, MIN_VINTAGES, LotteryFile, Terms, band_of
+from lender_ops.decisions.plan_files import ERROR_RATE, MIN_VINTAGES, LotteryFile, band_of
+from lender_ops.decisions.plans import Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments import forecast
 from lender_ops.experiments.band_loans import credit_after_a_lottery

@@ -6,7 +6,8 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import draw
-from lender_ops.decisions.plans import ExpansionFile, PlanFile, PolicyFile, SplitFile, Terms
+from lender_ops.decisions.plan_files import ExpansionFile, PlanFile, PolicyFile, SplitFile
+from lender_ops.decisions.plans import Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, Swap
 from lender_ops.experiments.demand import recent

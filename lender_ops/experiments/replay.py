@@ -12,7 +12,8 @@ from lender_ops.book.book import Book
 from lender_ops.book.columns import last_day
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.scale import Bands
-from lender_ops.decisions.plans import ExpansionFile, LendingFile, Terms, band_of
+from lender_ops.decisions.plan_files import ExpansionFile, LendingFile, band_of
+from lender_ops.decisions.plans import Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.assessor import Assessor
 from lender_ops.experiments.design import Design

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from lender_ops.book.columns import only
-from lender_ops.decisions.plans import LendingFile, Terms
+from lender_ops.decisions.plan_files import LendingFile
+from lender_ops.decisions.plans import Terms
 from lender_ops.experiments.expansion import Expansion
 from lender_ops.experiments.hiding import Hiding
 from lender_ops.experiments.programme import Arrival, Judgement, Programme, noon

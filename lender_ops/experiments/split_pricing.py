@@ -7,7 +7,7 @@ from scipy import special
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import last_day
-from lender_ops.decisions.plans import SplitFile
+from lender_ops.decisions.plan_files import SplitFile
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, SplitForecast
 from lender_ops.results import Unknown

@@ -9,7 +9,8 @@ from lender_ops.book.book import Book
 from lender_ops.book.columns import last_day
 from lender_ops.decisions.gate import BLOCKING, NOT_ASSESSED, Gate, Move
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import Plan, PolicyFile, SplitFile, Terms
+from lender_ops.decisions.plan_files import PolicyFile, SplitFile
+from lender_ops.decisions.plans import Plan, Terms
 from lender_ops.decisions.policy import Policy as InForce
 from lender_ops.decisions.waivers import name_of
 from lender_ops.fairness.changes import Changes

@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import escape
 
-from lender_ops.decisions.plans import PlanFile
+from lender_ops.decisions.plan_files import PlanFile
 from lender_ops.fairness.withholding import WITHHELD, findings_in
 
 _BEGIN, _END, _IS_MARKED = "<!--protected-->", "<!--/protected-->", "<!--marked-->\n"

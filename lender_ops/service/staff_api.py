@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from lender_ops.decisions.alerts import NEEDS, Action, Alert
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.decisions.status import PlanStatus
 from lender_ops.errors import Refused
 from lender_ops.service import actions, reading

@@ -7,7 +7,8 @@ from scipy import special
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import any_in, floats, is_one_of
-from lender_ops.decisions.plans import Plan, SplitFile
+from lender_ops.decisions.plan_files import SplitFile
+from lender_ops.decisions.plans import Plan
 from lender_ops.monitors.wording import cannot_judge
 from lender_ops.results import Check, Unknown
 

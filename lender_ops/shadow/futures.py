@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from lender_ops.decisions.plans import LendingFile, Terms, band_of
+from lender_ops.decisions.plan_files import LendingFile, band_of
+from lender_ops.decisions.plans import Terms
 from lender_ops.errors import Refused
 from lender_ops.experiments.demand import Demand
 from lender_ops.moments import day_of

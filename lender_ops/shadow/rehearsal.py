@@ -10,7 +10,8 @@ import numpy as np
 from lender_ops.book.calendar import Horizon, month_of
 from lender_ops.book.columns import only
 from lender_ops.decisions.lottery import Lottery
-from lender_ops.decisions.plans import MIN_VINTAGES, LendingFile, LotteryFile, Terms
+from lender_ops.decisions.plan_files import MIN_VINTAGES, LendingFile, LotteryFile
+from lender_ops.decisions.plans import Terms
 from lender_ops.decisions.standing import Standing
 from lender_ops.experiments import step_rule
 from lender_ops.experiments.programme import Judgement, Programme, month_ends, noon

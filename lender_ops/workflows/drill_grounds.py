@@ -9,7 +9,7 @@ import numpy as np
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import draw
-from lender_ops.decisions.plans import LendingFile, read_plan
+from lender_ops.decisions.plan_files import LendingFile, read_plan
 from lender_ops.errors import Refused
 from lender_ops.experiments.programme import month_ends, noon
 from lender_ops.fairness.people import People

@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from lender_ops.book.book import Book
-from lender_ops.decisions.plans import ExpansionFile, LendingFile, PlanFile, band_of
+from lender_ops.decisions.plan_files import ExpansionFile, LendingFile, PlanFile, band_of
 from lender_ops.errors import Refused
 from lender_ops.experiments.brief import Brief, Forecast, Prospect
 from lender_ops.experiments.demand import demand_for

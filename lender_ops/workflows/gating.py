@@ -7,7 +7,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from lender_ops.decisions.gate import Gate
-from lender_ops.decisions.plans import PlanFile, PolicyFile, Terms
+from lender_ops.decisions.plan_files import PlanFile, PolicyFile
+from lender_ops.decisions.plans import Terms
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.tokens import person
 from lender_ops.decisions.waivers import LONGEST_DAYS, Waiver, name_of

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from lender_ops.decisions.assigning import Assignment
 from lender_ops.decisions.audit import Audit
-from lender_ops.decisions.plans import PlanFile, read_plan
+from lender_ops.decisions.plan_files import PlanFile, read_plan
 from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import ANSWER, Answer, Rejection
 from lender_ops.decisions.settling import settle_import

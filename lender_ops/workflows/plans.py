@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from lender_ops.decisions import approvals, moves, tokens
 from lender_ops.decisions.gate import NOT_ASSESSED, Gate, cleared
-from lender_ops.decisions.plans import PlanFile, Terms
+from lender_ops.decisions.plan_files import PlanFile
+from lender_ops.decisions.plans import Terms
 from lender_ops.decisions.standing import Standing
 from lender_ops.decisions.status import PlanStatus, Status, plan_status, status_of
 from lender_ops.decisions.tokens import Credential

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 
-from lender_ops.decisions.plans import LendingFile, PlanFile
+from lender_ops.decisions.plan_files import LendingFile, PlanFile
 from lender_ops.errors import Refused
 from lender_ops.experiments.replay import Replay
 from lender_ops.experiments.replayed import Replayed

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
-from lender_ops.decisions.plans import ERROR_RATE, MIN_VINTAGES, Hurdle
+from lender_ops.decisions.plan_files import ERROR_RATE, MIN_VINTAGES
+from lender_ops.decisions.plans import Hurdle
 from lender_ops.experiments import step_rule
 from tests.experiments.helpers import EXPANSION
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from lender_ops import Refused
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.experiments.replay import Replay
 from tests.decisions.helpers import LOTTERY, SETTINGS, Bank, request
 from tests.experiments import programmes

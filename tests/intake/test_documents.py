@@ -3,7 +3,7 @@
 import pytest
 
 from lender_ops import Refused
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 
 PLAN = """kind = "lottery"
 name = "spring"

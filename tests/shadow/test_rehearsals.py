@@ -5,7 +5,7 @@ import pytest
 import tomli_w
 
 from lender_ops import Refused
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.experiments.programme import Judgement
 from lender_ops.monitors import health
 from lender_ops.results import Check

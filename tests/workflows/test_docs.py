@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from lender_ops.cli.main import app
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.intake.maps import Map
 from lender_ops.reporting.pack_pages import SECTIONS
 from lender_ops.settings import Settings

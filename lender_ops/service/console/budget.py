@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from lender_ops.decisions.plans import read_plan
+from lender_ops.decisions.plan_files import read_plan
 from lender_ops.errors import Refused
 from lender_ops.reporting.pages import plan_brief
 from lender_ops.service import reading
