@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 from lender_ops.errors import Refused
 
 DAY = 86_400_000_000
+DAYS_A_MONTH = 365.25 / 12
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 

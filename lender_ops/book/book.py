@@ -23,7 +23,7 @@ from lender_ops.decisions.standing import Standing
 from lender_ops.ledger import log, merging, records
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, SERVICING
 from lender_ops.ledger.view import View
-from lender_ops.moments import date_of, end_of
+from lender_ops.moments import DAYS_A_MONTH, date_of, end_of
 from lender_ops.results import Unknown
 from lender_ops.settings import Outcome, Score, Settings
 from lender_ops.stats import Floats, Ints, Mask
@@ -74,7 +74,7 @@ class Book:
         self.day, self.ends_at = day, end_of(date_of(day), self.settings.timezone)
         self.applications = applications
         self.loans = applications.is_loan
-        self.start = np.fmax(applications.booked_day, applications.day)[self.loans]
+        self.start = applications.booked_or_applied[self.loans]
         self.band = self.bands.index(applications.safety)
         self.history = self._history_in(performance, owner)
         self.reach = self.history.reach
@@ -198,7 +198,7 @@ class Book:
     @cached_property
     def usual_term_days(self) -> float | None:
         terms = self.view.facts(BOOKING, ["term_months", "term_days"])
-        days = np.fmax(floats(terms["term_days"]), floats(terms["term_months"]) * 365.25 / 12)
+        days = np.fmax(floats(terms["term_days"]), floats(terms["term_months"]) * DAYS_A_MONTH)
         return float(np.median(days[days > 0])) if (days > 0).any() else None
 
     def outcomes(self, age: int | None = None) -> Outcomes | Unknown:

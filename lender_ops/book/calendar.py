@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lender_ops.moments import DAYS_A_MONTH
 from lender_ops.settings import Outcome
 from lender_ops.stats import Floats
 
@@ -50,7 +51,7 @@ class Horizon:
 
     @property
     def days(self) -> float:
-        return self.length * (365.25 / 12 if self.unit == "months" else 1)
+        return self.length * (DAYS_A_MONTH if self.unit == "months" else 1)
 
     def completed(self, start: Floats, day: Floats | float) -> Floats:
         """Whole periods lived by the end of `day`. A loan from 31 January is a month old on 28 February."""

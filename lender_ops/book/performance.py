@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lender_ops.book.columns import give_back_memory
+from lender_ops.ledger.columns import STATUSES
 from lender_ops.ledger.kinds import PERFORMANCE
 from lender_ops.ledger.view import View
 from lender_ops.stats import Floats, Ints, Mask
 
-STATUSES = ("open", "paid_off", "charged_off", "sold")
 OPEN, PAID_OFF, CHARGED_OFF, SOLD = range(len(STATUSES))
 _OF_THE_OUTCOME = ("status", "status_on", "days_past_due", "worst_days_past_due", "bad", "bad_on")
 _DAY_BITS = 20

@@ -39,8 +39,12 @@ class Ladder:
         return self.step // len(self.file.shares)
 
     @property
+    def steps(self) -> int:
+        return len(self.file.cutoffs) * len(self.file.shares)
+
+    @property
     def is_at_the_top(self) -> bool:
-        return self.step == len(self.file.cutoffs) * len(self.file.shares) - 1
+        return self.step == self.steps - 1
 
     def share(self, band: int) -> float:
         if band > self.band:

@@ -168,7 +168,7 @@ def plan_status(standing: Standing, plan: Plan, now: int) -> PlanStatus:
     is_binding = policy is not None and not policy.observe_only and lottery.runs_under(policy)
     if ladder := lottery.ladder:
         step = StepStatus(
-            ladder.step + 1, len(ladder.file.cutoffs) * len(ladder.file.shares),
+            ladder.step + 1, ladder.steps,
             plan.terms.score.written(lottery.rates.floors[ladder.band]), ladder.share(ladder.band),
             ladder.pause_reason, ladder.asked_to_resume_by,
         )  # fmt: skip

@@ -19,6 +19,7 @@ YES, NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
 NOT_KNOCKED_OUT = (*NO, *PLACEHOLDERS)
 SOUNDS_LIKE_A_PASS = ("pass", "passed", "ok", "clear", "cleared")
 NO_KNOCKOUT = "none"
+STATUSES = ("open", "paid_off", "charged_off", "sold")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ STANDARD = (
     Column("term_days", "whole", low=0, high=36_500),
     Column("rate", "number", low=0, high=1),
     Column("as_of", "date"),
-    Column("status", "choice", choices=("open", "paid_off", "charged_off", "sold")),
+    Column("status", "choice", choices=STATUSES),
     Column("status_at", "date", "status_on"),
     Column("days_past_due", "whole", low=0, high=36_500),
     Column("worst_days_past_due", "whole", low=0, high=36_500),

@@ -18,7 +18,7 @@ from lender_ops.service.workers import Lost, Workers, follow_parent
 from lender_ops.workflows import job_work
 from lender_ops.workflows.jobs import Jobs, Stopping
 from lender_ops.workflows.schedule import LANES, Lane
-from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
+from lender_ops.workflows.workspace import SettingsWatch, Workspace
 
 _IDLE_SECONDS, _RESTART_SECONDS, _STOP_SECONDS = 20, 2, 15
 _log = logging.getLogger("lender_ops.scheduler")
@@ -29,7 +29,7 @@ class _Scheduler:
         self._workspace, self._stopping = workspace, stopping
         self._workers = Workers(workspace, 1, _IDLE_SECONDS)
         self._jobs = {"book": Jobs(workspace, self._in_a_worker), "alerts": Jobs(workspace)}
-        self._logged_edit: int | None = None
+        self._watch = SettingsWatch(workspace)
 
     def run(self) -> None:
         """An interval in UTC is not moved by a change of the clocks, as a cron trigger would be."""
@@ -60,9 +60,7 @@ class _Scheduler:
 
     def _log_any_edit(self) -> None:
         try:
-            if (edited := (self._workspace.folder / SETTINGS_FILE).stat().st_mtime_ns) != self._logged_edit:
-                self._workspace.settings()
-                self._logged_edit = edited
+            self._watch.log_any_edit()
         except (Refused, OSError):
             _log.warning("lender-ops.toml is refused, and `lender-ops status` says why")
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from lender_ops.inference.observed import APART
+from lender_ops.moments import DAYS_A_MONTH
 from lender_ops.settings import Score
 from lender_ops.shadow.applicants import noise
-from lender_ops.shadow.scenario import DAYS_A_MONTH
 from lender_ops.shadow.world import World
 from lender_ops.stats import Floats, Ints
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from lender_ops.moments import DAYS_A_MONTH
 from lender_ops.shadow.applicants import noise
-from lender_ops.shadow.scenario import DAYS_A_MONTH, Loans, Shock
+from lender_ops.shadow.scenario import Loans, Shock
 from lender_ops.stats import Floats, Ints, Mask
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 from lender_ops.results import Check, Status, Unknown, gravest, verdict
 from lender_ops.shadow.leaves import BEND, Coding
 from lender_ops.shadow.sampling import has_enough
-from lender_ops.shadow.world import DECISIONS, World
+from lender_ops.shadow.world import World, decision_column
 from lender_ops.stats import Floats
 from lender_ops.stats.boosting import boosted
 from lender_ops.stats.ranking import ranking
@@ -50,11 +50,10 @@ def as_seen(world: World) -> pd.DataFrame:
     """What its lender would know once the loans matured, in the columns that it was fitted on."""
     decisions, takes = world.decisions, np.isfinite(world.key.books_after_days)
     approved = decisions.approved & ~decisions.override
-    decision = np.select([approved, decisions.override, decisions.knocked_out], [0, 1, 3], 2)
     return world.recorded.assign(
         score=world.score,
         pd=world.pd,
-        decision=pd.Categorical.from_codes(decision, pd.Index(DECISIONS)),
+        decision=decision_column(approved, decisions.override, decisions.knocked_out),
         took=np.where(approved, takes, np.nan),
         bad=np.where(approved & takes, world.key.bad, np.nan),
     )

@@ -11,11 +11,12 @@ from lender_ops.book.columns import last_day
 from lender_ops.book.lives import Lives
 from lender_ops.experiments.demand import recent
 from lender_ops.experiments.economics import economics_at
+from lender_ops.moments import DAYS_A_MONTH
 from lender_ops.results import Unknown
 from lender_ops.shadow.leaves import Coding, Leaves
 from lender_ops.shadow.recipe import Recipe
 from lender_ops.shadow.sampling import FEWEST_OF_EACH
-from lender_ops.shadow.scenario import DAYS_A_MONTH, OWN_OPINION, Economics, Loans, Mechanism, Scenario
+from lender_ops.shadow.scenario import OWN_OPINION, Economics, Loans, Mechanism, Scenario
 from lender_ops.shadow.world import cohort
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.logistic import Logistic

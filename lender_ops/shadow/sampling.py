@@ -9,7 +9,7 @@ from lender_ops.book.columns import last_day
 from lender_ops.errors import Refused
 from lender_ops.inference.observed import recorded_in
 from lender_ops.results import Unknown
-from lender_ops.shadow.world import DECISIONS
+from lender_ops.shadow.world import decision_column
 from lender_ops.stats import Floats, Mask
 
 FEWEST_ROWS, FEWEST_OF_EACH = 500, 30
@@ -54,10 +54,9 @@ def _table(book: Book, among: Mask, bad: Floats) -> pd.DataFrame:
     table = pd.concat([recorded_in(book, rows), own.dropna(axis="columns", how="all")], axis="columns")
     if table.columns.empty:
         raise Refused("A world needs something to fit: a score, an amount, or features declared under [features].")
-    decision = np.select([approved, applications.hand_picked, applications.knocked_out], [0, 1, 3], 2)[rows]
     answered = approved & (book.loans | ~(applications.day > book.day - book.settings.monitoring.take_up_days))
     return table.copy().assign(
-        decision=pd.Categorical.from_codes(decision, pd.Index(DECISIONS)),
+        decision=decision_column(approved[rows], applications.hand_picked[rows], applications.knocked_out[rows]),
         took=np.where(answered, book.loans, np.nan)[rows],
         bad=bad[rows],
     )

@@ -10,11 +10,11 @@ from lender_ops.bundled import bundled
 from lender_ops.documents import Document
 from lender_ops.errors import Refused
 from lender_ops.ledger.columns import STANDARD
+from lender_ops.moments import DAYS_A_MONTH
 from lender_ops.names import name_key
 from lender_ops.settings import Share, lower_case
 from lender_ops.shadow.leaves import Leaves
 
-DAYS_A_MONTH = 365.25 / 12
 STRAIN = "strain"
 """Money trouble that no record shows. Every world has it, and any mechanism may name it as a cause."""
 OWN_OPINION = ("score", "pd", "decision")

@@ -68,6 +68,11 @@ class World:
         return replace(self, decisions=replace(self.decisions, approved=approved))
 
 
+def decision_column(approved: Mask, override: Mask, knocked_out: Mask) -> "pd.Categorical[str]":
+    """`approved` is by the policy. Whoever is in none of the three was declined."""
+    return pd.Categorical.from_codes(np.select([approved, override, knocked_out], [0, 1, 3], 2), pd.Index(DECISIONS))
+
+
 def cohort(scenario: Scenario, rows: int, seed: int, do: Do | None = None) -> World:
     """Applicants in quiet times, for questions that need no calendar."""
     return simulate(scenario.but(changes=(), shock=None, earlier_test=None), _ANY_DATE, seed, rows=rows, do=do)

@@ -18,7 +18,7 @@ from lender_ops.decisions.standing import Standing
 from lender_ops.errors import Refused
 from lender_ops.intake.text_files import open_text
 from lender_ops.ledger import log
-from lender_ops.workflows.workspace import SETTINGS_FILE, Workspace
+from lender_ops.workflows.workspace import SettingsWatch, Workspace
 
 _WAIT_SECONDS = 60
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -48,8 +48,7 @@ class CheckedBatch:
 class Deciding:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._desk = workspace, workspace.desk(_WAIT_SECONDS)
-        self._settings_file = workspace.folder / SETTINGS_FILE
-        self._logged_edit: int | None = None
+        self._watch = SettingsWatch(workspace)
 
     def one(self, given: Mapping[str, Any]) -> Answer:
         (answer,) = self._ready().decide([(Request.of(given, "The request"), None)])
@@ -113,9 +112,7 @@ class Deciding:
 
     def _ready(self) -> Desk:
         """The desk decides by the settings in the ledger, so an edit is logged first."""
-        if (edited := self._settings_file.stat().st_mtime_ns) != self._logged_edit:
-            self._workspace.settings()
-            self._logged_edit = edited
+        self._watch.log_any_edit()
         return self._desk
 
     def close(self) -> None:

@@ -150,6 +150,19 @@ class Workspace:
         return path
 
 
+class SettingsWatch:
+    """For a process that stays up. It looks at the file's time, which is cheap enough for every decision."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._file = workspace, workspace.folder / SETTINGS_FILE
+        self._logged_edit: int | None = None
+
+    def log_any_edit(self) -> None:
+        if (edited := self._file.stat().st_mtime_ns) != self._logged_edit:
+            self._workspace.settings()
+            self._logged_edit = edited
+
+
 def audit_page(application_id: str) -> str:
     """An id may hold anything, so the name has only its plain part, and a digest to tell ids apart."""
     return f"audit-{re.sub(r'[^A-Za-z0-9-]', '_', application_id)[:60]}-{zlib.crc32(application_id.encode()):08x}.html"
