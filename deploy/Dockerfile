@@ -1,4 +1,4 @@
-# From the project's folder: docker build -f deploy/Dockerfile -t lender-ops:0.4.0 .
+# From the project's folder: docker build -f deploy/Dockerfile -t lender-ops:0.5.0 .
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .

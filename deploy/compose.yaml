@@ -3,7 +3,7 @@ name: lender-ops
 services:
   service:
     build: {context: .., dockerfile: deploy/Dockerfile}
-    image: lender-ops:0.4.0
+    image: lender-ops:0.5.0
     environment:
       LENDER_OPS_DATABASE_URL: postgresql://lender_ops@database/lender_ops
       PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD}

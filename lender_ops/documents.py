@@ -1,8 +1,10 @@
 """What people and their programs write: settings, maps, plans, scenarios and requests."""
 
+import json
 import re
 import tomllib
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,6 +66,22 @@ def read_toml(path: Path) -> dict[str, Any]:
         line = text.rstrip().split("\n")[: int(number[1]) if number else None][-1].partition("#")[0].strip()
         advice = next((advice for slip, advice in _SLIPS.items() if re.search(slip, line)), "")
         raise Refused(f"{path} is not valid TOML: {error}. {advice}".strip()) from error
+
+
+def refuse_repeated_keys(valid_json: str | bytes, origin: str) -> None:
+    """A parser lets the last one win, which could turn a failed check into a pass."""
+    try:
+        _each_key_once(valid_json if isinstance(valid_json, str) else valid_json.decode())
+    except KeyError as error:
+        raise Refused(f"{origin}: the key {error.args[0][:_SHOWN]!r} is given twice.") from error
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        raise KeyError(Counter(name for name, _ in pairs).most_common(1)[0][0])
+
+
+_each_key_once = json.JSONDecoder(object_pairs_hook=_distinct, parse_float=str, parse_int=str).decode
 
 
 @contextmanager

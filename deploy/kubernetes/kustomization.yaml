@@ -3,7 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [workspace.yaml, api.yaml, scheduler.yaml]
 images:
-  - {name: lender-ops, newName: lender-ops, newTag: 0.4.0}
+  - {name: lender-ops, newName: lender-ops, newTag: 0.5.0}
 patches:
   - path: pod.yaml
     target: {kind: Deployment}

@@ -1,7 +1,6 @@
 """What a lender asks, and what it is told."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,8 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, field_validator
 
-from lender_ops.documents import Document, explained
-from lender_ops.errors import Refused
+from lender_ops.documents import Document, explained, refuse_repeated_keys
 from lender_ops.names import NO_ID, label
 from lender_ops.settings import MAX_FEATURES, MOST_MONEY
 
@@ -76,10 +74,7 @@ class Request(Document):
     def from_json(cls, text: str | bytes, origin: str) -> Self:
         with explained(origin):
             request = cls.model_validate_json(text)
-        try:
-            _each_key_once(text if isinstance(text, str) else text.decode())
-        except KeyError as error:  # the last would win, and could turn a failed check into a pass
-            raise Refused(f"{origin}: the key {error.args[0][:80]!r} is given twice.") from error
+        refuse_repeated_keys(text, origin)
         return request
 
     def content(self) -> bytes:
@@ -88,12 +83,6 @@ class Request(Document):
         return _in_order(stated).encode()
 
 
-def _distinct(pairs: list[tuple[str, Any]]) -> None:
-    if len(dict(pairs)) < len(pairs):
-        raise KeyError(Counter(name for name, _ in pairs).most_common(1)[0][0])
-
-
-_each_key_once = json.JSONDecoder(object_pairs_hook=_distinct, parse_float=str, parse_int=str).decode
 _in_order = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 

@@ -13,7 +13,7 @@ from lender_ops.decisions.desk import Desk
 from lender_ops.decisions.inputs import fact_model
 from lender_ops.decisions.posting import Posted
 from lender_ops.decisions.requests import MOST_REQUEST_BYTES, Answer, Request
-from lender_ops.documents import explained
+from lender_ops.documents import explained, refuse_repeated_keys
 from lender_ops.errors import Refused
 from lender_ops.ledger.columns import columns_for
 from lender_ops.service.context import Context, body_of, json_response
@@ -51,7 +51,8 @@ def add_routes(app: FastAPI, context: Context, queue: DecisionQueue, desk: Desk)
         """Gives an account that has fallen behind its servicing policy. Asking again returns the first answer."""
         who = await context.admitted(http, "assign accounts", fresh=False)
         with explained("The account"):
-            account = Behind.model_validate_json(await body_of(http, MOST_REQUEST_BYTES))
+            account = Behind.model_validate_json(body := await body_of(http, MOST_REQUEST_BYTES))
+        refuse_repeated_keys(body, "The account")
         return json_response(to_json((await run_in_threadpool(desk.assign, [account], who))[0]))
 
     return decide
@@ -59,9 +60,11 @@ def add_routes(app: FastAPI, context: Context, queue: DecisionQueue, desk: Desk)
 
 def parsed(body: bytes, it_is: str) -> Any:
     try:
-        return from_json(body)
+        found = from_json(body)
     except ValueError as error:
         raise Refused(f"{it_is} not valid JSON ({error}).") from error
+    refuse_repeated_keys(body, "The body")
+    return found
 
 
 def takes(schema: dict[str, Any] | None = None) -> dict[str, Any]:

@@ -82,6 +82,7 @@ def test_callers_at_once_each_get_their_own_answer(service):
         ("decisions", body(supersedes="nothing"), 422, "not an earlier application"),
         ("decisions", body(reasons=["x" * 300_000]), 413, "too large"),
         ("decisions", [b" " * 100_000] * 3, 413, "too large"),
+        ("facts", '[{"application_id": "bad", "amount": 1, "amount": 2}]', 422, "'amount' is given twice"),
         ("facts", "{", 422, "not valid JSON"),
         ("facts", "7", 422, "must be an object"),
         ("facts", '{"application_id": "bad", "amount": NaN}', 422, "amount = nan"),
