@@ -7,11 +7,13 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, compress
 from pathlib import Path
+from typing import Literal, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from lender_ops.files import replacing
 from lender_ops.intake.problems import SET_ASIDE_HEADINGS, inert
 from lender_ops.ledger import copies, log, tables
 from lender_ops.ledger.view import View
@@ -46,15 +48,17 @@ def scrub(workspace: Workspace, application_ids: set[str]) -> Iterator[str]:
 
 
 def _from_parquet(path: Path, application_ids: set[str]) -> bool:
-    names, draft = pa.array(list(application_ids)), _draft_of(path)
+    names = pa.array(list(application_ids))
     with pq.ParquetFile(path) as file:
         if not pc.any(pc.is_in(file.read(["application_id"])["application_id"], names)).as_py():
-            draft.unlink()
             return False
-        with pq.ParquetWriter(draft, file.schema_arrow) as kept:
-            for rows in file.iter_batches(20_000):
-                kept.write_batch(rows.filter(pc.invert(pc.is_in(rows["application_id"], names))))
-    draft.replace(path)
+    with (
+        replacing(path, resuming=True) as draft,
+        pq.ParquetFile(path) as file,
+        pq.ParquetWriter(draft, file.schema_arrow) as kept,
+    ):
+        for rows in file.iter_batches(20_000):
+            kept.write_batch(rows.filter(pc.invert(pc.is_in(rows["application_id"], names))))
     return True
 
 
@@ -76,25 +80,31 @@ def _from_csv(
     with path.open("rb") as file:
         if not start.match(file.read(100_000)):
             return False
-    names, dropped, lines = {fold(name) for name in (*ids, *map(inert, ids))}, False, list[str]()
-    with (
-        path.open(newline="", encoding="utf-8") as file,
-        (draft := _draft_of(path)).open("w", newline="", encoding="utf-8") as kept,
-    ):
+    names = {fold(name) for name in (*ids, *map(inert, ids))}
+
+    def is_theirs(cells: list[str]) -> bool:
+        return not names.isdisjoint(fold(cell.strip()) for cell in cells)
+
+    if not any(is_theirs(cells) for _, cells in _rows(path, headings)):
+        return False
+    with replacing(path, resuming=True) as draft, _as_text(draft, "w") as kept:
+        kept.writelines(text for text, cells in _rows(path, headings) if not is_theirs(cells))
+    return True
+
+
+def _rows(path: Path, headings: set[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each row as it is written, with its cells under these headings. The header comes with none."""
+    lines: list[str] = []
+    with _as_text(path, "r") as file:
         rows = csv.reader(lines.append(line) or line for line in file)  # type: ignore[func-returns-value]
-        is_id = [name_key(heading) in headings for heading in next(rows)]
+        is_wanted = [name_key(heading) in headings for heading in next(rows)]
         for row in chain([[]], rows):
-            if is_theirs := not names.isdisjoint(fold(cell.strip()) for cell in compress(row, is_id)):
-                dropped = True
-            kept.writelines(() if is_theirs else lines)
+            yield "".join(lines), list(compress(row, is_wanted))
             lines.clear()
-    draft.replace(path) if dropped else draft.unlink()
-    return dropped
 
 
-def _draft_of(path: Path) -> Path:
-    (draft := path.with_name(f".{path.name}.draft")).touch(mode=0o600)
-    return draft
+def _as_text(path: Path, mode: Literal["r", "w"]) -> TextIO:
+    return path.open(mode, newline="", encoding="utf-8")
 
 
 def holding(workspace: Workspace, applicant_id: str) -> tuple[str, ...]:
