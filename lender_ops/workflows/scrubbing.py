@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 
 from lender_ops.files import replacing
 from lender_ops.intake.problems import SET_ASIDE_HEADINGS, inert
+from lender_ops.intake.source import MOST_ROW_CHARACTERS
 from lender_ops.ledger import copies, log, tables
 from lender_ops.ledger.view import View
 from lender_ops.names import name_key
@@ -94,6 +95,7 @@ def _from_csv(
 
 def _rows(path: Path, headings: set[str]) -> Iterator[tuple[str, list[str]]]:
     """Each row as it is written, with its cells under these headings. The header comes with none."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_ROW_CHARACTERS))
     lines: list[str] = []
     with _as_text(path, "r") as file:
         rows = csv.reader(lines.append(line) or line for line in file)  # type: ignore[func-returns-value]
@@ -104,7 +106,8 @@ def _rows(path: Path, headings: set[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _as_text(path: Path, mode: Literal["r", "w"]) -> TextIO:
-    return path.open(mode, newline="", encoding="utf-8")
+    """Someone who corrects set-aside rows may save them in another encoding. Their bytes are kept."""
+    return path.open(mode, newline="", encoding="utf-8", errors="surrogateescape")
 
 
 def holding(workspace: Workspace, applicant_id: str) -> tuple[str, ...]:

@@ -1,3 +1,4 @@
+import csv
 import shutil
 from datetime import date
 from pathlib import Path
@@ -149,3 +150,14 @@ def test_another_ledgers_backup_is_refused(bank, tmp_path):
         other.ask("1")
         with pytest.raises(Refused, match="another ledger"):
             bank.restore(other.backup().file, replace=True)
+
+
+@pytest.mark.parametrize("note", [b"caf\xe9", b"x" * 200_000], ids=["another encoding", "a long cell"])
+def test_an_odd_set_aside_file_does_not_stop_an_erasure(bank, note):
+    aside, others = (
+        bank.folder / "aside.csv",
+        b"source_row,problem,read_as,applicant_id,note\r\n2,,,P1," + note + b"\r\n",
+    )
+    aside.write_bytes(others + f"3,,,{PERSON},\r\n".encode())
+    csv.field_size_limit(131_072)  # as in a process that has imported nothing
+    assert (bank.erase(PERSON, by="operator").erased, aside.read_bytes()) == (("A0",), others)
