@@ -23,6 +23,11 @@ def label(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def applicant_key(applicant_id: str) -> str:
+    """What the spellings of one person's id share. Older ledgers hold ids that `label` would now spell otherwise."""
+    return str(label(applicant_id)).lower()
+
+
 @lru_cache(maxsize=8_192)
 def name_key(name: str) -> str:
     """What two spellings of one name share: "Applied At " and "applied_at" have the same key."""

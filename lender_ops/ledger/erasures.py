@@ -10,6 +10,7 @@ from lender_ops.ledger import bulk, tables
 from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.kinds import APPLICATION
 from lender_ops.ledger.view import View
+from lender_ops.names import applicant_key
 
 _SIDES = ((tables.applications, tables.personal), (tables.attributes, tables.protected))
 
@@ -52,19 +53,22 @@ def erased_among(view: View, application_ids: list[str] | None = None) -> set[st
 
 
 def applications_of(view: View, applicant_id: str) -> list[str]:
-    """Any that ever named this person, in any letter case, even in an import that was undone."""
-    spellings = sa.func.lower(tables.personal.c.applicant_id) == sa.func.lower(applicant_id)
-    query = sa.select(tables.applications.c.application_id).join(
+    """Any that ever named this person, in any spelling, even in an import that was undone."""
+    stated, key = tables.personal.c.applicant_id, applicant_key(applicant_id)
+    # SQLite's `lower` knows only ASCII, so any other id is compared here.
+    likely = (sa.func.lower(stated) == sa.func.lower(applicant_id)) | stated.regexp_match("[^ -~]")
+    query = sa.select(tables.applications.c.application_id, stated).join(
         tables.personal, tables.personal.c.id == tables.applications.c.id
     )
-    return sorted(set(view.connection.execute(query.where(spellings)).scalars()))
+    found = view.connection.execute(query.where(likely))
+    return sorted({row.application_id for row in found if applicant_key(row.applicant_id) == key})
 
 
 def owners(view: View, application_ids: list[str], up_to_batch: int | None = None) -> dict[str, str]:
-    """The applicant id in force for each that has one."""
+    """The `applicant_key` in force for each that has one."""
     ids = pa.chunked_array([application_ids], pa.string())
     rows = view.facts(APPLICATION, ["applicant_id"], ids, up_to_batch=up_to_batch).to_pylist()
-    return {row["application_id"]: row["applicant_id"] for row in rows if row["applicant_id"]}
+    return {row["application_id"]: applicant_key(row["applicant_id"]) for row in rows if row["applicant_id"]}
 
 
 def delete_values(connection: sa.Connection, application_ids: Collection[str]) -> int:

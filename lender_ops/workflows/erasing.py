@@ -15,7 +15,7 @@ from lender_ops.ledger.batch import Batch
 from lender_ops.ledger.drivers import Row
 from lender_ops.ledger.erasures import Erasures
 from lender_ops.ledger.view import View
-from lender_ops.names import label
+from lender_ops.names import applicant_key, label
 from lender_ops.workflows import scrubbing
 from lender_ops.workflows.plans import checked_note
 from lender_ops.workflows.workspace import Workspace
@@ -53,7 +53,7 @@ class Erasing:
             who, person = tokens.actor(Standing.of(view), by, token, "erase"), label(applicant_id)
             named = erasures.applications_of(view, person)
             owners = erasures.owners(view, named)
-            others = [name for name in named if owners.get(name, person).lower() != person.lower()]
+            others = [name for name in named if name in owners and owners[name] != applicant_key(person)]
             self._note(batch, "requested", names := [name for name in named if name not in others], who)
             erased, kept, aside = self._erase_due(batch, names)
             if not kept:
@@ -127,8 +127,8 @@ class Erasing:
         owners = erasures.owners(view, names)
         for name in names:
             until, request = kept_until(view, name, self._settings), log.pending[name]["request"]
-            asked_for = erasures.owners(view, [name], request).get(name, "").lower()
-            if owners.get(name, asked_for).lower() != asked_for:
+            asked_for = erasures.owners(view, [name], request).get(name, "")
+            if owners.get(name, asked_for) != asked_for:
                 kept.append(Kept(name, None, _ANOTHERS))
             elif request in on_hold:
                 kept.append(Kept(name, None, "it is under a legal hold"))

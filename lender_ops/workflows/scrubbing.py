@@ -18,7 +18,7 @@ from lender_ops.intake.problems import SET_ASIDE_HEADINGS, inert
 from lender_ops.intake.source import MOST_ROW_CHARACTERS
 from lender_ops.ledger import copies, log, tables
 from lender_ops.ledger.view import View
-from lender_ops.names import name_key
+from lender_ops.names import applicant_key, label, name_key
 from lender_ops.workflows.workspace import BACKUPS_FOLDER, LEDGER_FILE, Workspace, audit_page
 
 _OUR_TABLES = re.compile(rb'"application_id",("bad","weight"|"pd","reason_1"|[^\n]*,"protected"\r?\n)')
@@ -68,12 +68,12 @@ def from_set_aside(workspace: Workspace, view: View, field: str, ids: Collection
     maps = (json.loads(row["mapping"])["columns"] for row in log.with_positions(view, tables.imports, "mapping"))
     headings = {name_key(field), *(name_key(columns[field]) for columns in maps if columns.get(field))}
     for path in sorted(workspace.folder.rglob("*")) if ids else ():
-        if _from_csv(path, _SET_ASIDE, headings, ids, str.lower if field == "applicant_id" else str):
+        if _from_csv(path, _SET_ASIDE, headings, ids, applicant_key if field == "applicant_id" else label):
             yield str(path)
 
 
 def _from_csv(
-    path: Path, start: re.Pattern[bytes], headings: set[str], ids: Collection[str], fold: Callable[[str], str] = str
+    path: Path, start: re.Pattern[bytes], headings: set[str], ids: Collection[str], fold: Callable[[str], str] = label
 ) -> bool:
     """Only for a file that starts as ours do. The rows that stay are copied as they are."""
     if path.suffix.lower() != ".csv" or not path.is_file():
@@ -84,7 +84,7 @@ def _from_csv(
     names = {fold(name) for name in (*ids, *map(inert, ids))}
 
     def is_theirs(cells: list[str]) -> bool:
-        return not names.isdisjoint(fold(cell.strip()) for cell in cells)
+        return not names.isdisjoint(map(fold, cells))
 
     if not any(is_theirs(cells) for _, cells in _rows(path, headings)):
         return False

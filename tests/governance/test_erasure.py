@@ -161,3 +161,17 @@ def test_an_odd_set_aside_file_does_not_stop_an_erasure(bank, note):
     aside.write_bytes(others + f"3,,,{PERSON},\r\n".encode())
     csv.field_size_limit(131_072)  # as in a process that has imported nothing
     assert (bank.erase(PERSON, by="operator").erased, aside.read_bytes()) == (("A0",), others)
+
+
+def test_every_spelling_of_an_id_is_erased(bank, monkeypatch):
+    old = {"applied_at": "2023-05-01", "decision": "declined"}
+    ids = {"Z1": "Zoë 1", "Z2": "ZOË 1", "Z3": "Zoë\u00a01", "Z4": "Zoé 1"}
+    with monkeypatch.context() as before:  # 0.4.0 kept a pasted space
+        before.setattr("lender_ops.names.ODD_SPACE", " ")
+        bank.post([old | {"application_id": name, "applicant_id": person} for name, person in ids.items()])
+    assert ids["Z3"] in people(bank)
+    aside = bank.folder / "aside.csv"
+    aside.write_text("source_row,problem,read_as,application_id\n2,,,7.0\n", encoding="utf-8")
+    bank.post([old | {"application_id": "7", "applicant_id": "Zoë 1"}])
+    found = bank.erase("Zoë 1", by="operator")
+    assert (found.erased, found.kept, found.scrubbed) == (("7", "Z1", "Z2", "Z3"), (), (str(aside),))
