@@ -1,6 +1,7 @@
 """`erase`, `hold` and `release`, and the erasures that fall due in the night."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -72,10 +73,7 @@ class Erasing:
         """`event` is `held` or `released`. Returns the person's applications."""
         if event == "held" and not (reason or "").strip():
             raise Refused("A hold needs a reason.")
-        if (
-            label(applicant_id).casefold()
-            in (checked_note(reason) or "").casefold().replace(",", " ").replace(".", " ").split()
-        ):
+        if _names(checked_note(reason) or "", applicant_id):
             raise Refused("The reason is sealed for good, so leave the person's id out of it.")
         with self._workspace.ledger.write("hold", self._workspace.now()) as batch:
             view = View(batch.connection)
@@ -165,6 +163,11 @@ class Erasing:
         with workspace.ledger.write("erasure", workspace.now()) as batch:
             self._note(batch, "scrubbed", sorted(log.unscrubbed), None)
         return scrubbed
+
+
+def _names(text: str, applicant_id: str) -> bool:
+    key = applicant_key(applicant_id)
+    return bool(key and re.search(rf"(?<![\w-]){re.escape(key)}(?![\w-])", applicant_key(text)))
 
 
 def _message(erased: list[str], kept: list[Kept], others: list[str]) -> str:

@@ -175,3 +175,11 @@ def test_every_spelling_of_an_id_is_erased(bank, monkeypatch):
     bank.post([old | {"application_id": "7", "applicant_id": "Zoë 1"}])
     found = bank.erase("Zoë 1", by="operator")
     assert (found.erased, found.kept, found.scrubbed) == (("7", "Z1", "Z2", "Z3"), (), (str(aside),))
+
+
+def test_a_hold_does_not_seal_the_persons_id(bank):
+    bank.import_data(TAPE[1:2].assign(applicant_id="ann.lee@mail.example"))
+    for person, reason in (("ann.lee@mail.example", "Ann.Lee@mail.example complained"), (PERSON, f"A suit ({PERSON})")):
+        with pytest.raises(Refused, match="leave the person's id out"):
+            bank.hold(person, reason, by="counsel")
+    assert bank.hold("P2", "Case P20", by="counsel") == ("A2",)
