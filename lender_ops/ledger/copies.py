@@ -17,6 +17,7 @@ from lender_ops.ledger.kinds import APPLICATION, Kind
 from lender_ops.ledger.protected import ATTRIBUTES
 from lender_ops.ledger.view import View
 
+SQLITE_HEADER = b"SQLite format 3\0"
 _WAIT_SECONDS = 60
 
 

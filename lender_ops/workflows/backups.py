@@ -20,8 +20,6 @@ from lender_ops.settings import Settings
 from lender_ops.workflows.erasing import LIST_FILE, Erasing
 from lender_ops.workflows.workspace import BACKUPS_FOLDER, SETTINGS_FILE, Workspace
 
-_SQLITE = b"SQLite format 3\0"
-
 
 @dataclass(frozen=True)
 class Backup:
@@ -123,7 +121,7 @@ def _opened(file: Path) -> Iterator[Ledger]:
     if not file.is_file():
         raise Refused(f"There is no file {file}.")
     with file.open("rb") as content:
-        if content.read(len(_SQLITE)) != _SQLITE:
+        if content.read(len(copies.SQLITE_HEADER)) != copies.SQLITE_HEADER:
             raise Refused(f"{file} is not a backup of a ledger.")
     with tempfile.TemporaryDirectory() as folder, closing(Ledger.in_backup(Path(shutil.copy(file, folder)))) as ledger:
         yield ledger

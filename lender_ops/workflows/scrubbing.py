@@ -29,7 +29,7 @@ _OUR_EXPORTS = ("personal.parquet", "protected.parquet")
 def scrub(workspace: Workspace, application_ids: set[str]) -> Iterator[str]:
     """Yields each file that held any of them."""
     folder = workspace.folder
-    for path in (*folder.glob(f"{BACKUPS_FOLDER}/*.db"), *folder.glob(f"{LEDGER_FILE}.format-*.backup")):
+    for path in _backups(folder):
         if copies.erase_in_file(path, application_ids):
             yield str(path)
     for path in sorted(folder.rglob("*")):
@@ -46,6 +46,10 @@ def scrub(workspace: Workspace, application_ids: set[str]) -> Iterator[str]:
         page.unlink()
         yield str(page)
     workspace.ledger.compact()
+
+
+def _backups(folder: Path) -> list[Path]:
+    return [*folder.glob(f"{BACKUPS_FOLDER}/*.db"), *folder.glob(f"{LEDGER_FILE}.format-*.backup")]
 
 
 def _from_parquet(path: Path, application_ids: set[str]) -> bool:
@@ -112,11 +116,14 @@ def _as_text(path: Path, mode: Literal["r", "w"]) -> TextIO:
 
 def holding(workspace: Workspace, applicant_id: str) -> tuple[str, ...]:
     """The files that still hold this id as a word of plain text, other than the ledger and its backups."""
-    word, found = re.compile(rb"(?<![\w-])" + re.escape(applicant_id.encode()) + rb"(?![\w-])"), []
-    for path in sorted(workspace.folder.rglob("*")):
-        is_a_ledger = path.name.startswith(LEDGER_FILE) or path.parent == workspace.folder / BACKUPS_FOLDER
-        if path.is_file() and path.stat().st_size and not is_a_ledger:
+    folder, text, found = workspace.folder, applicant_id.encode(), []
+    word = re.compile(rb"(?<![\w-])" + re.escape(text) + rb"(?![\w-])")
+    # These must not even be opened: closing a file drops the locks that SQLite holds on it in this process.
+    ours = {f"{path}{part}" for path in (folder / LEDGER_FILE, *_backups(folder)) for part in ("", "-wal", "-shm")}
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and path.stat().st_size and str(path) not in ours:
             with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                if content.find(applicant_id.encode()) >= 0 and word.search(content):
+                is_a_database = content[: len(copies.SQLITE_HEADER)] == copies.SQLITE_HEADER  # its values run together
+                if content.find(text) >= 0 and (is_a_database or word.search(content)):
                     found.append(str(path))
     return tuple(found)

@@ -183,3 +183,11 @@ def test_a_hold_does_not_seal_the_persons_id(bank):
         with pytest.raises(Refused, match="leave the person's id out"):
             bank.hold(person, reason, by="counsel")
     assert bank.hold("P2", "Case P20", by="counsel") == ("A2",)
+
+
+def test_copies_of_the_ledger_that_are_not_scrubbed_are_listed(bank):
+    saved = Path(bank.backup().file)
+    (cut_off := saved.parent / "tmp").mkdir()
+    made = [bank.folder / "ledger.db.bak", saved.with_suffix(".old"), cut_off / "ledger.db"]
+    copies = {str(shutil.copy(saved, path)) for path in made}
+    assert set(bank.erase(PERSON, by="operator").elsewhere) == copies
