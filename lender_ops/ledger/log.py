@@ -183,8 +183,9 @@ def refuse_unless_loans(view: View, names: list[str]) -> None:
 
 
 def has_serviced(view: View, policy: str) -> bool:
-    query = sa.select(tables.servicing.c.id).where(sa.func.lower(tables.servicing.c.servicing_policy) == policy.lower())
-    return view.connection.execute(query.limit(1)).first() is not None
+    """Compared here, since SQLite's `lower` knows only ASCII."""
+    names = view.connection.execute(sa.select(tables.servicing.c.servicing_policy).distinct()).scalars().all()
+    return any(name and name.lower() == policy.lower() for name in names)
 
 
 def answer_for(view: View, application_id: str) -> tuple[Row, Row] | None:

@@ -201,3 +201,12 @@ def test_spells_at_booking_neither_hide_a_change_in_collections_nor_pass_for_one
     assert check(lender.nightly(), "servicing", "mix of policy").status == ("fail" if changed else "pass")
     with lender.workspace.book(None) as book:
         assert book.regime.under_another["servicing policy"].any() == changed
+
+
+def test_a_policy_that_has_serviced_loans_is_fixed_in_any_alphabet(new_lender):
+    lender = new_lender('[servicing.policies."Équipe"]\nvendor = "In house"\n')
+    lender.import_data(pd.DataFrame({"application_id": [1], "booked_at": "2026-09-01", "servicing_policy": "Équipe"}))
+    path = lender.workspace.folder / "lender-ops.toml"
+    path.write_text(path.read_text("utf-8").replace("In house", "An agency"), "utf-8")
+    with pytest.raises(Refused, match="what it says is fixed"):
+        lender.workspace.settings()
