@@ -5,6 +5,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from lender_ops.decisions.draw import draw
@@ -41,10 +42,10 @@ class History:
         self._known: dict[tuple[int, int], Standing] = {}
 
     def at(self, position: int) -> Standing:
-        key = tuple(
-            bisect_right(each, position, key=lambda row: row["position"]) for each in (self._settings, self._events)
+        settings, events = (
+            bisect_right(each, position, key=itemgetter("position")) for each in (self._settings, self._events)
         )
-        if (settings := key[0], events := key[1]) not in self._known:
+        if (settings, events) not in self._known:
             standing = self._known[settings, events] = Standing()
             standing.settings = Settings.model_validate_json(self._settings[settings - 1]["content"])
             standing.read(tables.plan_events, sorted(self._events[:events], key=lambda row: row["number"]))
@@ -53,13 +54,9 @@ class History:
 
 class Rederiving:
     def __init__(self, view: View, keys: Keys, load: Callable[[str], Scorer]) -> None:
-        self.history, self._view, self._keys, self._load, self._scorers = (
-            History(view),
-            view,
-            keys,
-            load,
-            dict[str, Scorer](),
-        )
+        self.history = History(view)
+        self._view, self._keys, self._load = view, keys, load
+        self._scorers: dict[str, Scorer] = {}
 
     def replay(self, logged: Row, inputs: Row, answer: Answer) -> Replay:
         standing, now = self.history.at(logged["position"]), logged["at"]
