@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from lender_ops.errors import Refused
-from lender_ops.ledger import bulk, merging, packing, seals, tables
+from lender_ops.ledger import bulk, merging, packing, scanning, seals, tables
 from lender_ops.ledger.kinds import Kind
 
 _SIDE_ROWS_AT_ONCE = 10_000
@@ -52,8 +52,7 @@ class View:
         wanted = [*names, "stands_for"]
         filled = wanted if where else self._ever_filled(kind, wanted)
         query = self.select(kind.table, "id", *filled)
-        # PostgreSQL's own order is not quite that of the ids, and sorting a whole table here would copy it.
-        rows = bulk.fetch(self.connection, query.where(*where) if where else query.order_by(kind.table.c.id))
+        rows = bulk.fetch(self.connection, query.where(*where)) if where else scanning.scan(self.connection, query)
         nulls = cache(partial(pa.nulls, len(rows)))
         for name in set(wanted) - set(filled):
             rows = rows.append_column(name, nulls(bulk.arrow_type(kind.table.c[name])))
