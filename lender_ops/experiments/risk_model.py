@@ -1,6 +1,5 @@
 """What the approved book suggests about anyone's risk."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -14,9 +13,9 @@ from lender_ops.results import Unknown
 from lender_ops.stats import Floats, Mask
 from lender_ops.stats.logistic import Logistic, fitted_on
 from lender_ops.stats.ranking import MIN_OF_EACH
-from lender_ops.stats.sampling import thinned
+from lender_ops.stats.sampling import pieces_of, thinned
 
-SAMPLE, _ROWS_AT_ONCE = 30_000, 50_000
+SAMPLE = 30_000
 _WITHOUT_A_BOOK = -1.5
 
 
@@ -62,7 +61,7 @@ class RiskModel:
         applications = self._applications
         if self._signs is None:
             self._signs = np.full((len(applications), 2), np.nan)
-        for rows in _pieces(among & np.isnan(self._signs[:, 0])):
+        for rows in pieces_of(among & np.isnan(self._signs[:, 0])):
             matrix, model = self.matrix(rows), self.approved
             self._signs[rows, 0] = _WITHOUT_A_BOOK if isinstance(model, Unknown) else model.log_odds(matrix)
             self._signs[rows, 1] = -applications.safety[rows] if self.is_scored else self.refusal.log_odds(matrix)
@@ -81,8 +80,3 @@ class RiskModel:
         applications, features = self._applications, self._book.features(among)
         own = [applications.safety[among], np.log(applications.amount[among]), applications.segment.filter(among)]
         return pa.table([*own, *features.columns], [str(n) for n in range(len(own) + features.num_columns)])
-
-
-def _pieces(among: Mask) -> Iterator[Mask]:
-    piece = (among.cumsum() - 1) // _ROWS_AT_ONCE
-    return (among & (piece == each) for each in range(int(piece[-1]) + 1 if len(piece) else 0))

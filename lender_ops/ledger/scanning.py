@@ -38,8 +38,10 @@ def _pieces(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[sa.Sel
 def _joined(connection: sa.Connection, query: sa.Select[Any], needs_a_cast: bool) -> pa.Table:
     columns = list(query.selected_columns)
     cells = (sa.func.coalesce(sa.cast(each, sa.Text) if needs_a_cast else each, "") for each in columns)
-    sums = (sa.func.count(), *map(sa.func.count, columns), *(sa.func.aggregate_strings(c, _BETWEEN) for c in cells))
-    rows, *answer = connection.execute(query.with_only_columns(*sums)).one()
+    counts = query.with_only_columns(sa.func.count(), *map(sa.func.count, columns))
+    joined = counts.add_columns(*(sa.func.aggregate_strings(each, _BETWEEN) for each in cells))
+    answer: Any = connection.execute(joined).one()
+    rows, answer = answer[0], answer[1:]
     found = {}
     for column, filled, text in zip(columns, answer, answer[len(columns) :], strict=False):
         values = pc.split_pattern(pa.array([text], pa.string()), _BETWEEN).flatten()

@@ -52,7 +52,12 @@ class View:
         wanted = [*names, "stands_for"]
         filled = wanted if where else self._ever_filled(kind, wanted)
         query = self.select(kind.table, "id", *filled)
-        rows = bulk.fetch(self.connection, query.where(*where)) if where else scanning.scan(self.connection, query)
+        if where:
+            rows = bulk.fetch(self.connection, query.where(*where))
+        elif self._pinned:  # a scan would list the sealed batches again for each of its pieces
+            rows = bulk.fetch(self.connection, query.order_by(kind.table.c.id))
+        else:
+            rows = scanning.scan(self.connection, query)
         nulls = cache(partial(pa.nulls, len(rows)))
         for name in set(wanted) - set(filled):
             rows = rows.append_column(name, nulls(bulk.arrow_type(kind.table.c[name])))

@@ -12,7 +12,7 @@ from lender_ops.errors import Refused
 from lender_ops.scoring.challenger import Scorer
 from lender_ops.scoring.examples import Examples
 from lender_ops.settings import Score
-from lender_ops.stats import Ints
+from lender_ops.stats import Ints, Mask
 
 
 def scored_table(scorer: Scorer, applicants: pa.Table, scale: Score | None, contributions: bool) -> pa.Table:
@@ -35,9 +35,9 @@ def scored_table(scorer: Scorer, applicants: pa.Table, scale: Score | None, cont
     return pa.table(columns)
 
 
-def training_table(book: Book, examples: Examples, features: Sequence[str]) -> pa.Table:
+def training_table(book: Book, examples: Examples, rows: Mask, features: Sequence[str]) -> pa.Table:
     """A feature that shares its name with one of the first columns gets the prefix `feature:`."""
-    rows, applications = examples.rows, book.applications
+    applications = book.applications
     days = pa.array(applications.day[rows], from_pandas=True).cast(pa.int32()).cast(pa.date32())
     own = {
         "application_id": applications.ids.filter(rows),

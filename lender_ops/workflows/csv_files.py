@@ -1,6 +1,7 @@
 """The CSV files that commands write for people to open."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -22,10 +23,12 @@ def check_destination(path: Path, ours: bytes) -> None:
                 raise Refused(f"{path} already holds something else. Name another file, or delete that one.")
 
 
-def write_csv(table: pa.Table, path: Path) -> str:
+def write_csv(content: pa.Table | Iterable[pa.Table], path: Path) -> str:
     try:
-        with replacing(path.resolve()) as draft:
-            csv.write_csv(pa.table(list(map(_as_written, table.columns)), list(map(inert, table.column_names))), draft)
+        with replacing(path.resolve()) as draft, draft.open("wb") as file:
+            for place, table in enumerate([content] if isinstance(content, pa.Table) else content):
+                written = pa.table(list(map(_as_written, table.columns)), list(map(inert, table.column_names)))
+                csv.write_csv(written, file, csv.WriteOptions(include_header=not place))
     except OSError as error:
         raise Refused(f"{path} cannot be written: {error.strerror or error}.") from error
     return str(path.resolve())

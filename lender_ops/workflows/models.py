@@ -27,6 +27,7 @@ from lender_ops.scoring.examples import Examples
 from lender_ops.scoring.tables import scored_table, training_table
 from lender_ops.scoring.training import Training
 from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.stats.sampling import pieces_of
 from lender_ops.workflows.csv_files import check_destination, write_csv
 from lender_ops.workflows.workspace import Workspace
 
@@ -128,8 +129,10 @@ class Models:
             path.parent.mkdir(exist_ok=True)
         check_destination(path, rb'"application_id","bad","weight"')
         with self._workspace.book(given_date(date)) as book:
-            table = training_table(book, Examples.of(book), catalog.selected(book.settings).features)
-        return Written(write_csv(table, path), len(table))
+            examples, features = Examples.of(book), catalog.selected(book.settings).features
+            pieces = pieces_of(examples.rows) if examples.rows.any() else [examples.rows]
+            tables = (training_table(book, examples, rows, features) for rows in pieces)
+            return Written(write_csv(tables, path), int(examples.rows.sum()))
 
     def _scored(
         self, data: Any, mapping: Any, model: str | None, contributions: bool, **options: str | None

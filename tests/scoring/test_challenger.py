@@ -85,7 +85,10 @@ def test_a_stored_model_scores_the_same_in_a_new_process_from_an_untidy_file(ban
         bank.model.score(table, tmp_path / "in.csv")
 
 
-def test_the_export_weighs_bought_loans_and_holds_nothing_banned_or_protected(bank):
+def test_the_export_weighs_bought_loans_and_holds_nothing_banned_or_protected(bank, monkeypatch):
+    whole = Path(bank.model.export().file).read_bytes()
+    monkeypatch.setattr("lender_ops.stats.sampling._ROWS_AT_ONCE", 700)
+    assert Path(bank.model.export().file).read_bytes() == whole and whole.count(b"\n") > 1_400
     found = pd.read_csv(bank.model.export().file)
     assert list(found.columns) == [
         "application_id",
