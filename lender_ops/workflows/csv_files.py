@@ -28,7 +28,8 @@ def write_csv(content: pa.Table | Iterable[pa.Table], path: Path) -> str:
         with replacing(path.resolve()) as draft, draft.open("wb") as file:
             for place, table in enumerate([content] if isinstance(content, pa.Table) else content):
                 written = pa.table(list(map(_as_written, table.columns)), list(map(inert, table.column_names)))
-                csv.write_csv(written, file, csv.WriteOptions(include_header=not place))
+                # Arrow writes stray bytes for an empty chunk at the start of a table.
+                csv.write_csv(written.combine_chunks(), file, csv.WriteOptions(include_header=not place))
     except OSError as error:
         raise Refused(f"{path} cannot be written: {error.strerror or error}.") from error
     return str(path.resolve())
