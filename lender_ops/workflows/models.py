@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -27,6 +27,7 @@ from lender_ops.scoring.examples import Examples
 from lender_ops.scoring.tables import scored_table, training_table
 from lender_ops.scoring.training import Training
 from lender_ops.shadow.sweeps import on_one_thread
+from lender_ops.stats import Mask
 from lender_ops.stats.sampling import pieces_of
 from lender_ops.workflows.csv_files import check_destination, write_csv
 from lender_ops.workflows.workspace import Workspace
@@ -103,7 +104,8 @@ class Models:
         sheet: str | None = None,
     ) -> pd.DataFrame:
         """A row for each of the data's, in order. Nothing is logged."""
-        return self._scored(data, map, model, contributions, encoding=encoding, sheet=sheet).to_pandas()  # type: ignore[no-any-return]
+        pieces = self._scored(data, map, model, contributions, encoding=encoding, sheet=sheet)
+        return pa.concat_tables(pieces).to_pandas()  # type: ignore[no-any-return]
 
     def score(
         self,
@@ -118,9 +120,17 @@ class Models:
     ) -> Written:
         """Writes `scores` to a CSV file."""
         check_destination(Path(out), rb'"application_id","pd","reason_1"')
-        table = self._scored(data, map, model, contributions, encoding=encoding, sheet=sheet)
-        unsupported = len(table) - int(np.count_nonzero(table["supported"].to_numpy()))
-        return Written(write_csv(table, Path(out)), len(table), table["model"][0].as_py(), unsupported)
+        supported, name = list[Mask](), None
+
+        def noted(piece: pa.Table) -> pa.Table:
+            nonlocal name
+            name = piece["model"][0].as_py()
+            supported.append(piece["supported"].to_numpy())
+            return piece
+
+        pieces = self._scored(data, map, model, contributions, encoding=encoding, sheet=sheet)
+        file, rows = write_csv((noted(piece) for piece in pieces), Path(out)), np.concatenate(supported)
+        return Written(file, len(rows), name, len(rows) - int(np.count_nonzero(rows)))
 
     def export(self, out: PathLike | None = None, date: date | str | None = None) -> Written:
         """The matured loans with their weights and allowed features, for training elsewhere."""
@@ -136,15 +146,13 @@ class Models:
 
     def _scored(
         self, data: Any, mapping: Any, model: str | None, contributions: bool, **options: str | None
-    ) -> pa.Table:
+    ) -> Iterator[pa.Table]:
         settings = self._workspace.settings()
         with self._workspace.ledger.read() as view:
             scorer = Scorer.of(models.stored(view, named(view, model)))
         origin = data if isinstance(data, pd.DataFrame) else Path(data)
         pieces = features_in(origin, mapping, options, settings, scorer.feature_types)
-        return pa.concat_tables(
-            scored_table(scorer, piece, settings.score, contributions) for piece in pieces if len(piece)
-        )
+        return (scored_table(scorer, piece, settings.score, contributions) for piece in pieces if len(piece))
 
     def _published(self, card: Card) -> Card:
         page = model_card(card, rehearsal=self._workspace.is_rehearsal)
