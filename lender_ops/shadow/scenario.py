@@ -248,9 +248,9 @@ class Scenario(Document):
         declared = [name for name, each in self.variables.items() if not each.hidden and not each.protected]
         return declared or [name for name in self.learned if name not in OWN_OPINION]
 
-    def at_most(self, rows: int) -> int:
+    def at_most(self, rows: int, cells: int = _MOST_CELLS) -> int:
         """Fewer for a wide world, so that its causes fit in memory."""
-        return min(rows, _MOST_CELLS // (sum(len(self.causes_from(name)) for name in self.features) + 1))
+        return min(rows, cells // (sum(len(self.causes_from(name)) for name in self.features) + 1))
 
     def causes_from(self, name: str) -> list[str]:
         if leaves := self.learned.get(name):

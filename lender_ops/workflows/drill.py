@@ -6,6 +6,7 @@ from datetime import date
 
 from pydantic_core import to_json
 
+from lender_ops.book.columns import give_back_memory
 from lender_ops.errors import Refused
 from lender_ops.names import name_key
 from lender_ops.reporting.pages import shadow_report
@@ -29,6 +30,8 @@ def run_drills(workspace: Workspace, only: Sequence[str], asked: date | None, sw
     with workspace.untouched_book(asked) as book:
         label, scenario = todays_world(book)
         grounds = {name: ground_for(name, book, scenario) for name in sorted({d.ground for d in drills.values()})}
+    del book  # it can be as large as a drill
+    give_back_memory()
     findings, warnings = list[Finding](), list[str]()
     for name, ground in grounds.items():
         here = {each: drill for each, drill in drills.items() if drill.ground == name}

@@ -34,7 +34,7 @@ from lender_ops.workflows.throwaway import Clock, Driven, throwaway
 
 _REFERENCE_DAYS, _QUIET_DAYS = 182, 63
 _NIGHTS, _MONTHS, _WEEKS = (1, 2, 3, 4, 7, 14, 28, 45, 60), (1, 2, 3, 4, 6, 9), (1, 2, 3, 4, 6, 8, 12)
-_MOST_APPLICATIONS, _MOST_LOAN_MONTHS = 200_000, 1_500_000
+_MOST_APPLICATIONS, _MOST_LOAN_MONTHS, _MOST_CELLS = 200_000, 1_500_000, 50_000_000
 _MOST_DECLINES = 2_000
 _LOTTERY_CHANCE, _EXPANSION_SHARE = 0.25, 0.5
 _ONSET = day_of(date(2025, 3, 31))
@@ -76,7 +76,7 @@ class _History(Drillable):
                 if month < len(ends)
             ]
         first = _ONSET - _REFERENCE_DAYS - _QUIET_DAYS - horizon
-        days, most = self._days[-1] - first + 1, _MOST_APPLICATIONS
+        days, most = self._days[-1] - first + 1, float(scenario.at_most(_MOST_APPLICATIONS, _MOST_CELLS))
         if has_outcomes:
             pilot = cohort(scenario, 5_000, 0)
             life = np.minimum(np.minimum(pilot.key.paid_after_days, pilot.key.bad_after_days), days / 2) / 30 + 1

@@ -147,6 +147,7 @@ class Shadow:
         if fit:
             sweep.say("Placing the lender")
             with self._workspace.book(given_date(date)) as book:
+                book.drop_history()
                 placed = on_one_thread(placement, Assessor(book), grader.corrections, kind, target)
             worlds.store(self._workspace, replace(fit, atlas=atlas))
             self._published("fit", fit)
