@@ -39,7 +39,7 @@ def errors_and_losses(book, plan, floor, seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=1_000)
+    parser.add_argument("--seeds", type=int, default=600)
     parser.add_argument("--seed", type=int, default=300_000)
     options = parser.parse_args()
     simulated, seeds = everyone_funded(options.seed), range(options.seed, options.seed + options.seeds)

@@ -56,7 +56,7 @@ def main():
                 lender.import_data(exports.originations(world))
                 lender.import_data(exports.performance(world))
                 for title, plan in plans(scenario.policy.cutoff, largest).items():
-                    found = lender.dry_run(plan | {"name": "plan"}, seeds=100, seed=seed)
+                    found = lender.dry_run(plan | {"name": "plan"}, seeds=40, seed=seed)
                     planned, runs = found.planned, found.outlooks[0]
                     ratio = f"{runs.principal.median / planned.principal:.3f}" if planned.principal else "-"
                     print(

@@ -90,7 +90,7 @@ def report(name, months):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--runs", type=int, default=5_000)
     parser.add_argument("--seed", type=int, default=8_000_000)
     options = parser.parse_args()
     firsts = count(options.seed, options.runs)
@@ -108,10 +108,10 @@ def main():
     report("the best-looking band of a lottery", [cherry_picked(world, seed, True) for seed in seeds(5)])
     report("the same, if choosing were ignored", [cherry_picked(world, seed, False) for seed in seeds(5)])
     world = AT_BREAK_EVEN["1% correlation and all six"]
-    report("1% correlation and all six, through the book", [through_the_book(world, seed) for seed in seeds(10)])
+    report("1% correlation and all six, through the book", [through_the_book(world, seed) for seed in seeds(25)])
     print("Advanced")
     world = World(0.09)
-    report("9%, through the book", [through_the_book(world, seed) for seed in seeds(20)])
+    report("9%, through the book", [through_the_book(world, seed) for seed in seeds(50)])
     for name, world in {"9%": World(0.09), "9%, 1% correlation": World(0.09, correlation=0.01)}.items():
         report(name, [programmes.month_of_advance(world.loans(seed)) for seed in seeds()])
     print("Paused")
@@ -128,7 +128,7 @@ def main():
     }.items():
         report(name, [programmes.month_of_pause(world.loans(seed)) for seed in seeds(5)])
     for name, world in (("30%", World(0.3)), ("9%, half by month 5", World(0.09, timing=0.5))):
-        report(f"{name}, through the book", [through_the_book(world, seed, "paused") for seed in seeds(50)])
+        report(f"{name}, through the book", [through_the_book(world, seed, "paused") for seed in seeds(100)])
 
 
 if __name__ == "__main__":

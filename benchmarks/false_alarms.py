@@ -62,7 +62,7 @@ def quarter(task):
     return found
 
 
-def main(years=10, seed=2027_000):
+def main(years=5, seed=2027_000):
     with ProcessPoolExecutor() as pool:
         for rows in (200, 2_000, 20_000):
             found = sum(pool.map(quarter, [(rows, seed + i) for i in range(4 * years)]), Counter())

@@ -35,7 +35,7 @@ def nights(seed):
     return Counter((c.monitor, c.subject, c.status) for night in found for c in night.checks)
 
 
-def main(lenders=100, seed=2027_000):
+def main(lenders=30, seed=2027_000):
     with ProcessPoolExecutor() as pool:
         found = sum(pool.map(nights, range(seed, seed + lenders)), Counter())
     alarms = {key: count for key, count in sorted(found.items()) if key[2] in ("watch", "fail")}

@@ -72,7 +72,7 @@ def graded(source, features, approved, truth, risk, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lenders", type=int, default=300)
+    parser.add_argument("--lenders", type=int, default=160)
     parser.add_argument("--seed", type=int, default=56_000)
     options = parser.parse_args()
     rng, seeds = np.random.default_rng(options.seed), range(options.seed, options.seed + options.lenders // 2)

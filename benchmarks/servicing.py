@@ -28,7 +28,7 @@ def verdict(seed, policy, design="split", **terms):
 
 def verdicts(options):
     cases = [(options.worlds, policy, {"segment_risk": risk}) for risk in (0, 0.5) for policy in worlds.RIGHT]
-    few = options.worlds // 4
+    few = options.worlds // 10
     cases += [
         (few, policy, {"design": design}) for design in ("follows", "leans") for policy in (REFERENCE, BY_SEGMENT)
     ]

@@ -1,11 +1,11 @@
 # From the project's folder: docker build -f deploy/Dockerfile -t lender-ops:0.5.0 .
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/lender-ops \
     && /opt/lender-ops/bin/pip install --no-cache-dir --constraint constraints.txt ".[bisg,excel,postgres]"
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 # LightGBM needs libgomp. tini collects the processes of jobs that were killed.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 tini \
