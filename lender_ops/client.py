@@ -54,7 +54,7 @@ class Client:
             return ANSWER.validate_python(kept["answer"])
         try:
             answer = ANSWER.validate_json(self._send("/v1/decisions", asked.model_dump_json()))
-        except (Busy, ValidationError):
+        except Busy, ValidationError:
             earlier_request, earlier = self._offers.get(asked.application_id, (asked, None))
             if earlier_request != asked:
                 raise Conflict(f"{asked.application_id} was already decided with other content.") from None

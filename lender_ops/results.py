@@ -34,7 +34,7 @@ class Check:
     low: float | None = None
     high: float | None = None
 
-    def showing(self, estimate: Estimate) -> "Check":
+    def showing(self, estimate: Estimate) -> Check:
         return replace(self, value=estimate.value, low=estimate.low, high=estimate.high)
 
 

@@ -89,7 +89,7 @@ class Score(Document):
         assert self.cutoff is not None
         return self.written(self.safety(self.cutoff))
 
-    def with_cutoff(self, typed: float | str) -> "Score":
+    def with_cutoff(self, typed: float | str) -> Score:
         """A command's options are text, even where the score is a number."""
         try:
             cutoff = typed if self.grades else float(typed)
@@ -97,7 +97,7 @@ class Score(Document):
             raise Refused(f"The cutoff {typed!r} is not a number.") from error
         return self.check(self.model_dump() | {"cutoff": cutoff}, "The cutoff")
 
-    def has_the_scale_of(self, other: "Score") -> bool:
+    def has_the_scale_of(self, other: Score) -> bool:
         return (self.higher_is, self.grades) == (other.higher_is, other.grades)
 
 

@@ -91,7 +91,7 @@ class Applications:
     def between(self, first_day: float, last: float) -> Mask:
         return (self.day >= first_day) & (self.day <= last)
 
-    def only(self, kept: Mask) -> "Applications":
+    def only(self, kept: Mask) -> Applications:
         place = np.append(np.where(kept, kept.cumsum() - 1, -1), [-1, -1])
         columns: dict[str, Any] = {
             name: value[kept] if isinstance(value, np.ndarray) else value.filter(kept)

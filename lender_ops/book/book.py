@@ -97,7 +97,7 @@ class Book:
         vars(self).pop("history", None)
         give_back_memory()
 
-    def pretending(self, day: int, applications: Applications, kept: Mask, standing: Standing, score: Score) -> "Book":
+    def pretending(self, day: int, applications: Applications, kept: Mask, standing: Standing, score: Score) -> Book:
         """The book on an earlier day, had these applications been decided otherwise. Only its loans have a history."""
         other = self._fresh_copy()
         other.standing, other.score, other.bands = standing, score, Bands.of(score, applications.safety)
@@ -108,7 +108,7 @@ class Book:
         other.drop_history()
         return other
 
-    def under(self, outcome: Outcome | None) -> "Book":
+    def under(self, outcome: Outcome | None) -> Book:
         """The same book by another definition of a bad loan."""
         if outcome == self.settings.outcome:
             return self
@@ -118,7 +118,7 @@ class Book:
         other._follow(self.day, self.applications, *self._rows())
         return other
 
-    def _fresh_copy(self) -> "Book":
+    def _fresh_copy(self) -> Book:
         other = copy(self)
         for name, member in vars(Book).items():
             if isinstance(member, cached_property):

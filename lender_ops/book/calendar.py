@@ -43,7 +43,7 @@ class Horizon:
     unit: Literal["months", "days"]
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Horizon":
+    def of(cls, outcome: Outcome) -> Horizon:
         if outcome.horizon_days:
             return cls(outcome.horizon_days, "days")
         assert outcome.horizon_months

@@ -22,7 +22,7 @@ class Draws:
     """The applications that those corrections replaced."""
 
     @classmethod
-    def of(cls, logged: pa.Table, ids: pa.Array) -> "Draws":
+    def of(cls, logged: pa.Table, ids: pa.Array) -> Draws:
         application, number = places(logged["application_id"], ids), floats(logged["draw"])
         stands = np.zeros(len(number), bool)
         stands[len(number) - 1 - np.unique(number[::-1], return_index=True)[1]] = True
@@ -31,7 +31,7 @@ class Draws:
         corrected = application[~stands & (application >= 0)]
         return cls(application[kept], logged["plan"].filter(kept), probability, number[kept] < probability, corrected)
 
-    def moved(self, place: Ints) -> "Draws":
+    def moved(self, place: Ints) -> Draws:
         """`place` gives each application's new place, or -1 for one that has gone."""
         kept, corrected = place[self.application] >= 0, place[self.corrected]
         return Draws(

@@ -32,14 +32,14 @@ class Outcomes:
     """Known early. Counting these would fill a young vintage with only its early defaults and payoffs."""
 
     @classmethod
-    def at(cls, lives: Lives, age: int) -> "Outcomes":
+    def at(cls, lives: Lives, age: int) -> Outcomes:
         if age not in lives.outcomes_by_age:
             lives.outcomes_by_age[age] = cls._judged(lives, age)
         found: Outcomes = lives.outcomes_by_age[age]
         return found
 
     @classmethod
-    def _judged(cls, lives: Lives, age: int) -> "Outcomes":
+    def _judged(cls, lives: Lives, age: int) -> Outcomes:
         bad = lives.bad_from <= age
         known = ~np.isnan(lives.bad_from) | ~np.isnan(lives.paid_at) | (lives.seen_to >= age)
         vintage = np.nan_to_num(lives.vintage - np.fmin.reduce(lives.vintage, initial=np.inf) + 1).astype(int)
@@ -85,7 +85,7 @@ class Outcomes:
         """The share of the counted bads that came after this age, if undated ones came evenly over their span."""
         bad = self.bad & self.matured & among
         earliest, latest = self.lives.bad_from[bad], self.lives.bad_by[bad]
-        return float((np.maximum(latest - self.age, 0) / (latest - earliest + 1)).sum() / max(bad.sum(), 1))
+        return float((np.maximum(latest - self.age, 0) / (latest - earliest + 1)).sum() / (bad.sum() or 1))
 
     def _out_of_sight(self, among: Mask) -> int:
         return int(np.count_nonzero(among & (self.untracked | (self.censored & self.lives.sold))))

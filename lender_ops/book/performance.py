@@ -34,7 +34,7 @@ class Performance:
     bad_on: Floats
     received: Floats
 
-    def only(self, rows: Mask) -> "Performance":
+    def only(self, rows: Mask) -> Performance:
         return self if rows.all() else Performance(**{name: picked(each, rows) for name, each in vars(self).items()})
 
     @property

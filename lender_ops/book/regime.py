@@ -24,7 +24,7 @@ class Regime:
     """For each of the three, the applications that came under an earlier one."""
 
     @classmethod
-    def of(cls, applications: Applications, spells: Spells, material_mix: float) -> "Regime":
+    def of(cls, applications: Applications, spells: Spells, material_mix: float) -> Regime:
         pricing = in_force(applications.pricing_version, applications.day)
         month = np.nan_to_num(month_of(applications.day), nan=-1)
         priced_otherwise = is_another(applications.pricing_version, pricing)

@@ -38,7 +38,7 @@ class Bands:
     """The least safety in each band."""
 
     @classmethod
-    def of(cls, scale: Score | None, scores: Floats, drawn_edges: Sequence[float] = ()) -> "Bands":
+    def of(cls, scale: Score | None, scores: Floats, drawn_edges: Sequence[float] = ()) -> Bands:
         """Unless the settings name the bands, they also split where a draw begins or ends."""
         if scale is None:
             return cls((), np.empty(0))

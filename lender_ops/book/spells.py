@@ -37,7 +37,7 @@ class Rows:
     policy: Ints
     probability: Floats
 
-    def after(self, days: Floats) -> "Rows":
+    def after(self, days: Floats) -> Rows:
         kept = self.since > days[self.owner]
         return Rows(self.owner[kept], self.since[kept], self.policy[kept], self.probability[kept])
 

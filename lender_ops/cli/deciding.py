@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 from typer import Argument, Option
+lazy from pydantic_core import to_json
 
 from lender_ops.cli.shell import BAD_INPUT, Date, Encoding, Json, JsonLines, MapFile, Sheet, opened
 
@@ -22,8 +23,6 @@ def decide(
     as_json: JsonLines = False,
 ) -> None:
     """Decide a batch, and print one answer a line. Safe to run again."""
-    from pydantic_core import to_json
-
     with opened(context, as_json) as (lender, output):
         output.progress("Checking the requests")
         batch = lender.checked_batch(file, map_file, encoding=encoding, sheet=sheet)

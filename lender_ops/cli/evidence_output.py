@@ -1,22 +1,19 @@
 """Prints the evidence map, another policy's results and a replay's grades."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from lender_ops.cli.expansion_output import ExpansionOutput
 from lender_ops.cli.terminal import auc_span, percent, some, span
 from lender_ops.experiments.groups import OBSERVED, Group, Money
 from lender_ops.results import Unknown
-
-if TYPE_CHECKING:
-    from lender_ops.experiments.evidence import Evidence
-    from lender_ops.experiments.grading import ScoreGrade
-    from lender_ops.experiments.replayed import Replayed
-    from lender_ops.experiments.what_if import WhatIf
+lazy from lender_ops.experiments.evidence import Evidence
+lazy from lender_ops.experiments.grading import ScoreGrade
+lazy from lender_ops.experiments.replayed import Replayed
+lazy from lender_ops.experiments.what_if import WhatIf
 
 
 class EvidenceOutput(ExpansionOutput):
-    def evidence(self, evidence: "Evidence") -> None:
+    def evidence(self, evidence: Evidence) -> None:
         self._begin(evidence)
         self._evidence(evidence)
         self._details(evidence.groups)
@@ -25,7 +22,7 @@ class EvidenceOutput(ExpansionOutput):
             self._what_if(evidence.what_if)
         self._say(*(f"Wrote {path}" for path in evidence.files))
 
-    def _evidence(self, evidence: "Evidence") -> None:
+    def _evidence(self, evidence: Evidence) -> None:
         self._say(f"Evidence at {evidence.date}" + (f", bad within {evidence.horizon}" if evidence.horizon else ""))
         self._groups(evidence.groups)
         if evidence.horizon and (approved := evidence.approved).matured < approved.loans:
@@ -98,7 +95,7 @@ class EvidenceOutput(ExpansionOutput):
             ([g.band, f"{e.outcomes:,}", f"{e.bads:,}", span(e.bad_rate)] for g in groups if (e := g.elsewhere)),
         )
 
-    def _grade(self, name: str, grade: "ScoreGrade") -> None:
+    def _grade(self, name: str, grade: ScoreGrade) -> None:
         if isinstance(grade.approved_auc, Unknown):
             return
         if isinstance(grade.auc, Unknown):
@@ -109,7 +106,7 @@ class EvidenceOutput(ExpansionOutput):
                 wider += f" Their mean PD is {grade.mean_pd:.1%}, and their bad rate {span(grade.bad_rate)}."
         self._say(f"{name} has an AUC of {auc_span(grade.approved_auc)} on approved loans. {wider}")
 
-    def _what_if(self, found: "WhatIf") -> None:
+    def _what_if(self, found: WhatIf) -> None:
         left_out = f", leaving out {found.left_out:,} that lack a score" * bool(found.left_out)
         self._say("", f"With the cutoff {found.cutoff}, on {found.applicants:,} applicants{left_out}:", style="bold")
         self._groups(groups := [g for g in (found.kept, found.swapped_in, found.swapped_out) if g.applications])
@@ -123,7 +120,7 @@ class EvidenceOutput(ExpansionOutput):
             if grade:
                 self._grade(name, grade)
 
-    def replay(self, found: "Replayed") -> None:
+    def replay(self, found: Replayed) -> None:
         self._begin(found)
         self._say(
             f"{found.name}, from {found.starts} to {found.ends}, behind a cutoff of {found.cutoff} that hides "

@@ -1,15 +1,11 @@
 """Prints packs and their checks."""
 
-from typing import TYPE_CHECKING
-
 from lender_ops.cli.terminal import COLOURS, Terminal
-
-if TYPE_CHECKING:
-    from lender_ops.workflows.packs import Checked, Issued
+lazy from lender_ops.workflows.packs import Checked, Issued
 
 
 class GovernanceOutput(Terminal):
-    def issued(self, found: "Issued") -> None:
+    def issued(self, found: Issued) -> None:
         self._begin(found)
         self._say(f"{found.quarter}: {found.verdict}", *(f"  - {each}" for each in found.decisions_needed), "")
         if found.is_draft:
@@ -23,7 +19,7 @@ class GovernanceOutput(Terminal):
             *[f"Annex: {found.annex} (restricted)"] * bool(found.annex),
         )
 
-    def checked(self, found: "Checked") -> None:
+    def checked(self, found: Checked) -> None:
         self._begin(found)
         self.failed = not found.ok
         verdict = "verifies against the ledger" if found.ok else "does NOT verify"

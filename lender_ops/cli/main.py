@@ -25,6 +25,8 @@ from lender_ops.cli.shell import (
     running,
 )
 from lender_ops.errors import Refused
+lazy from lender_ops.workflows.demo import run_demo
+lazy from lender_ops.workflows.lender import Lender
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -49,8 +51,6 @@ def demo(
 ) -> None:
     """Build a rehearsal lender with planted problems, and run everything on it."""
     with running(context, as_json) as output:
-        from lender_ops.workflows.demo import run_demo
-
         output.rehearsal = True
         output.demo(run_demo(folder, context.obj.now, output.progress))
 
@@ -66,8 +66,6 @@ def init(
 ) -> None:
     """Write a new workspace's settings."""
     with running(context, as_json) as output:
-        from lender_ops.workflows.lender import Lender
-
         output.started(Lender.init(folder, sample, encoding=encoding, sheet=sheet), folder, sample)
 
 
@@ -167,7 +165,7 @@ app.add_typer(tokens.app, name="token")
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our matrices are small, and idle threads spin
-    # Looking for cycles among the libraries' objects, as they load and at exit, took a third of a short command.
+    # Looking for cycles among the libraries' objects, as they load and at exit, slows every short command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     if "--json" not in sys.argv:

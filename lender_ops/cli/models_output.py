@@ -1,23 +1,19 @@
 """Prints fairness reviews and model cards."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from lender_ops.cli.terminal import COLOURS, Terminal, auc_span, percent
 from lender_ops.results import Unknown, by_gravity
-
-if TYPE_CHECKING:
-    from lender_ops.fairness.findings import Review, Search
-    from lender_ops.scoring.card import Card
-    from lender_ops.settings import Fairness
+lazy from lender_ops.fairness.findings import Review, Search
+lazy from lender_ops.fairness.suppression import for_reports
+lazy from lender_ops.scoring.card import Card
+lazy from lender_ops.settings import Fairness
 
 _SHOWN = 12
 
 
 class ModelsOutput(Terminal):
-    def fairness(self, found: "Review", settings: "Fairness") -> None:
-        from lender_ops.fairness.suppression import for_reports
-
+    def fairness(self, found: Review, settings: Fairness) -> None:
         self._begin(found)
         shown, subject = for_reports(found, settings), f" under {found.model}" * bool(found.model)
         self._say(
@@ -67,7 +63,7 @@ class ModelsOutput(Terminal):
         self._say(*[f"Each applicant's groups: {found.rows}"] * bool(found.rows), f"Report: {found.report}")
         self.failed = found.status == "fail"
 
-    def _alternatives(self, found: "Search | Unknown") -> None:
+    def _alternatives(self, found: Search | Unknown) -> None:
         if isinstance(found, Unknown):
             self._say(f"No search for alternatives: {found.reason}.")
             return
@@ -75,7 +71,7 @@ class ModelsOutput(Terminal):
         self._table(["Model", ">AUC", f">Ratio of {found.group}", ""], rows)
         self._say(found.message)
 
-    def card(self, card: "Card") -> None:
+    def card(self, card: Card) -> None:
         self._begin(card)
         self._say(
             f"{card.name} learnt from {card.loans:,} matured loans: {card.bads:,} bad, "
@@ -106,7 +102,7 @@ class ModelsOutput(Terminal):
         self._warn(card.warnings)
         self._say(f"Card: {card.report}", f'To put it live, propose a policy plan with model = "{card.name}".')
 
-    def cards(self, cards: Sequence["Card"]) -> None:
+    def cards(self, cards: Sequence[Card]) -> None:
         self._begin({"models": cards})
         rows = ([c.name, str(c.date), f"{c.loans:,}", auc_span(c.performance[0].auc), c.digest] for c in cards)
         self._table(["Model", "Book of", ">Loans", ">AUC", "Digest"], rows)

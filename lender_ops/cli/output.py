@@ -5,7 +5,6 @@ import shutil
 import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lender_ops.cli.evidence_output import EvidenceOutput
 from lender_ops.cli.governance_output import GovernanceOutput
@@ -16,18 +15,17 @@ from lender_ops.cli.servicing_output import ServicingOutput
 from lender_ops.cli.shadow_output import ShadowOutput
 from lender_ops.cli.terminal import COLOURS, some
 from lender_ops.results import GRAVEST_FIRST, Check, Unknown, by_gravity
-
-if TYPE_CHECKING:
-    from lender_ops.intake.loading import ImportResult
-    from lender_ops.ledger.imports import ImportRecord
-    from lender_ops.ledger.verify import Verification
-    from lender_ops.reporting.night import Night
-    from lender_ops.workflows.demo import Demo
-    from lender_ops.workflows.starting import Started
+lazy from lender_ops.intake.loading import ImportResult
+lazy from lender_ops.ledger.imports import ImportRecord
+lazy from lender_ops.ledger.verify import Verification
+lazy from lender_ops.reporting.night import Night
+lazy from lender_ops.reporting.pages import subjects_by_message
+lazy from lender_ops.workflows.demo import Demo
+lazy from lender_ops.workflows.starting import Started
 
 
 class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingOutput, GovernanceOutput, ServiceOutput):
-    def demo(self, demo: "Demo") -> None:
+    def demo(self, demo: Demo) -> None:
         self._begin(demo)
         self._say("Planted in this lender:", *(f"  - {story}" for story in demo.planted), "", "The latest night found:")
         self._checks(demo.found)
@@ -66,7 +64,7 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         self._say(f"  {shlex.join([program, '-w', demo.workspace, 'serve', '--open'])}")
         self.failed = not demo.verified
 
-    def started(self, started: "Started", folder: Path, sample: Path | None) -> None:
+    def started(self, started: Started, folder: Path, sample: Path | None) -> None:
         self._begin(started)
         self._say(f"Settings: {started.settings}")
         if started.map:
@@ -76,7 +74,7 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         command = ["lender-ops", "-w", str(folder), "import", str(sample or "FILE")]
         self._say(f"Then run: {shlex.join(command + (['--map', started.map] if started.map else []))}")
 
-    def imported(self, result: "ImportResult") -> None:
+    def imported(self, result: ImportResult) -> None:
         self._begin(result)
         if result.already_imported:
             self._say(f"These {result.rows:,} rows came with import {result.number}, so nothing was added.")
@@ -98,7 +96,7 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
             self._say(f"Ignored columns: {some(result.ignored_columns)}.")
         self._warn(result.warnings)
 
-    def imports(self, records: Sequence["ImportRecord"]) -> None:
+    def imports(self, records: Sequence[ImportRecord]) -> None:
         self._begin({"imports": records})
         rows = (
             [
@@ -114,13 +112,11 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         self._table([">Import", "When (UTC)", "Source", ">Rows", ">Added", ""], rows)
         self._say(*["Nothing has been imported yet."] * (not records))
 
-    def undone(self, record: "ImportRecord") -> None:
+    def undone(self, record: ImportRecord) -> None:
         self._begin(record)
         self._say(f"Import {record.number} ({record.source}, {record.rows:,} rows) is withdrawn.")
 
-    def night(self, night: "Night") -> None:
-        from lender_ops.reporting.pages import subjects_by_message
-
+    def night(self, night: Night) -> None:
         self._begin(night)
         counts = ", ".join(f"{sum(c.status == status for c in night.checks)} {status}" for status in GRAVEST_FIRST)
         self._say(
@@ -138,7 +134,7 @@ class Output(PlansOutput, EvidenceOutput, ShadowOutput, ModelsOutput, ServicingO
         self._say(f"Report: {night.report}")
         self.failed = night.status == "fail"
 
-    def verification(self, found: "Verification") -> None:
+    def verification(self, found: Verification) -> None:
         self._begin(found)
         self.failed = not found.ok
         if self.failed:

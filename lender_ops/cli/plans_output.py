@@ -1,7 +1,7 @@
 """Prints plans, budgets and decisions."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lender_ops.cli.expansion_output import ExpansionOutput
 from lender_ops.decisions.gate import Gate
@@ -9,13 +9,11 @@ from lender_ops.decisions.waivers import name_of
 from lender_ops.experiments.brief import Brief, Forecast, SplitForecast, Swap
 from lender_ops.reporting.phrases import plainly
 from lender_ops.results import Unknown
-
-if TYPE_CHECKING:
-    from lender_ops.decisions.alerts import Alert
-    from lender_ops.decisions.audit import Audit
-    from lender_ops.decisions.status import PlanStatus
-    from lender_ops.monitors.observed import Reconciliation
-    from lender_ops.workflows.plans import FullStatus, Proposal
+lazy from lender_ops.decisions.alerts import Alert
+lazy from lender_ops.decisions.audit import Audit
+lazy from lender_ops.decisions.status import PlanStatus
+lazy from lender_ops.monitors.observed import Reconciliation
+lazy from lender_ops.workflows.plans import FullStatus, Proposal
 
 _SHOWN_DIFFERENCES = 20
 _MONEY = ("max_amount", "max_principal", "max_expected_loss", "stop_loss")
@@ -85,13 +83,13 @@ class PlansOutput(ExpansionOutput):
             ),
         )
 
-    def proposal(self, proposal: "Proposal") -> None:
+    def proposal(self, proposal: Proposal) -> None:
         self.plan(proposal)
         self._warn(proposal.warnings)
         self._gate(proposal.gate)
         self._say(f"Brief: {proposal.report}", "Someone else must now approve it.")
 
-    def plan(self, plan: "PlanStatus") -> None:
+    def plan(self, plan: PlanStatus) -> None:
         self._begin(plan)
         self._say(f"{plan.name} is {plan.state}. Its digest is {plan.digest}.")
         people = ("proposed_by", "approved_by", "legal_reference", "stopped_by", "stop_reason")
@@ -109,7 +107,7 @@ class PlansOutput(ExpansionOutput):
         if plan.state == "stopped" and plan.reserved:
             self._say(f"Open offers of {plan.reserved:,.2f} are honoured.")
 
-    def status(self, status: "FullStatus") -> None:
+    def status(self, status: FullStatus) -> None:
         self._begin(status)
         if policy := status.policy:
             checks = f", with {' and '.join(policy.required_checks)} passed" * bool(policy.required_checks)
@@ -130,21 +128,21 @@ class PlansOutput(ExpansionOutput):
         self._say(*(each.sentence + f" It is only for {each.plan}." * bool(each.plan) for each in status.waivers))
         self._warn(status.warnings)
 
-    def alerts(self, alerts: Sequence["Alert"]) -> None:
+    def alerts(self, alerts: Sequence[Alert]) -> None:
         self._begin({"alerts": alerts})
         self._alerts(alerts)
         self._say(*["No alert is open."] * (not alerts))
 
-    def _alerts(self, alerts: Sequence["Alert"]) -> None:
-        def row(alert: "Alert") -> list[str]:
+    def _alerts(self, alerts: Sequence[Alert]) -> None:
+        def row(alert: Alert) -> list[str]:
             state = alert.state + f" until {alert.until}" * bool(alert.until)
             about = alert.plan or alert.subject or ""
             return [str(alert.number), f"{alert.opened_at:%Y-%m-%d}", state, alert.owner, about, alert.message]
 
         self._table([">Alert", "Opened (UTC)", "State", "Owner", "About", "Finding"], map(row, alerts))
 
-    def _plans(self, plans: tuple["PlanStatus", ...]) -> None:
-        def row(plan: "PlanStatus") -> list[str]:
+    def _plans(self, plans: tuple[PlanStatus, ...]) -> None:
+        def row(plan: PlanStatus) -> list[str]:
             start = [plan.name, plan.kind, plan.state, str(plan.starts or ""), str(plan.ends or "")]
             if plan.max_principal is None:
                 return start
@@ -154,7 +152,7 @@ class PlansOutput(ExpansionOutput):
         headings = ["Plan", "Kind", "State", "Starts", "Ends", ">Reserved", ">Booked", ">Cap", ">Loans", "Draw"]
         self._table(headings, map(row, plans))
 
-    def audit(self, audit: "Audit") -> None:
+    def audit(self, audit: Audit) -> None:
         self._begin(audit)
         if audit.answer and audit.request:
             self._say(
@@ -176,7 +174,7 @@ class PlansOutput(ExpansionOutput):
         self._say(audit.replay.message, *audit.replay.differences, *[f"Page: {audit.report}"] * bool(audit.report))
         self.failed = audit.replay.matches is False
 
-    def reconciliation(self, found: "Reconciliation") -> None:
+    def reconciliation(self, found: Reconciliation) -> None:
         self._begin(found)
         self._say(f"{found.observed:,} answers were given in observe-only mode, up to the end of {found.date}.")
         self._say(*["To include today's, give today as --date."] * (not found.observed))

@@ -3,11 +3,13 @@
 import threading
 from enum import StrEnum
 from typing import Annotated
+lazy import webbrowser
 
 import typer
 from typer import Option
 
 from lender_ops.cli.shell import Json, opened
+lazy from lender_ops.service import scheduler, server
 
 app = typer.Typer()
 jobs_app = typer.Typer(no_args_is_help=True, help="List the scheduled jobs, or run them from cron.")
@@ -30,9 +32,6 @@ def serve(
 ) -> None:
     """Run the API, the console and the scheduler until interrupted."""
     with opened(context, as_json) as (lender, output):
-        import webbrowser
-
-        from lender_ops.service import scheduler
 
         def announce(url: str) -> None:
             output.serving(url, bool(lender.tokens()))
@@ -44,8 +43,6 @@ def serve(
             output.serving(None, True)
             scheduler.run(lender.workspace)
         else:
-            from lender_ops.service import server
-
             server.serve(lender.workspace, host, port, announce, with_jobs=only is None)
 
 

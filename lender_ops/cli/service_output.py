@@ -2,12 +2,9 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from lender_ops.cli.terminal import Terminal
-
-if TYPE_CHECKING:
-    from lender_ops.workflows.jobs import Job
+lazy from lender_ops.workflows.jobs import Job
 
 _MOST_DONE = 30
 
@@ -19,8 +16,8 @@ class ServiceOutput(Terminal):
             self.aside("Nobody has a token yet. Make one with `lender-ops token create NAME --role ROLE`.")
         sys.stdout.flush()
 
-    def jobs(self, jobs: Sequence["Job"], if_none: str) -> None:
-        def row(job: "Job") -> list[str]:
+    def jobs(self, jobs: Sequence[Job], if_none: str) -> None:
+        def row(job: Job) -> list[str]:
             started = f"{job.started_at:%Y-%m-%d %H:%M}" if job.started_at else ""
             return [job.name, str(job.date or ""), job.state, started, str(job.failures or ""), job.note or ""]
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 from typer import Argument, Option
+lazy from pydantic_core import to_json
 
 from lender_ops.cli.shell import Date, Encoding, Json, JsonLines, MapFile, Position, Sheet, opened
 
@@ -36,8 +37,6 @@ def assign(
     as_json: JsonLines = False,
 ) -> None:
     """Assign accounts that have fallen behind to a split's policies. Safe to run again."""
-    from pydantic_core import to_json
-
     with opened(context, as_json) as (lender, output):
         output.progress("Assigning")
         answers = lender.assign(file, map_file, encoding=encoding, sheet=sheet)

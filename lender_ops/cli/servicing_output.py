@@ -1,17 +1,13 @@
 """Prints the servicing test, and the shadow world's grid."""
 
-from typing import TYPE_CHECKING
-
 from lender_ops.cli.terminal import Terminal, percent, span
 from lender_ops.results import Estimate
-
-if TYPE_CHECKING:
-    from lender_ops.servicing.findings import Transport
-    from lender_ops.shadow.transport_grid import Grids
+lazy from lender_ops.servicing.findings import Transport
+lazy from lender_ops.shadow.transport_grid import Grids
 
 
 class ServicingOutput(Terminal):
-    def servicing(self, found: "Transport") -> None:
+    def servicing(self, found: Transport) -> None:
         self._begin(found)
         self._say(f"Verdict: {found.verdict}", style="bold")
         self._say(
@@ -47,7 +43,7 @@ class ServicingOutput(Terminal):
         self._warn(found.warnings)
         self._say(f"Report: {found.report}")
 
-    def grids(self, found: "Grids") -> None:
+    def grids(self, found: Grids) -> None:
         self._begin(found)
         self._say(found.world.sentence, "AUC lost under the reference policy, in thousandths:")
         rows = (

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from lender_ops.cli.shell import Date, Json, PlanFile, opened
 from lender_ops.errors import Refused
+lazy from lender_ops.inference.plugins import from_files
 
 app = typer.Typer()
 shadow_app = typer.Typer(no_args_is_help=True, help="Fit a causal world to the book, and grade corrections in it.")
@@ -75,8 +76,6 @@ def frontier(
 ) -> None:
     """Find where each correction for missing outcomes fails, and where your book stands."""
     with opened(context, as_json) as (lender, output):
-        from lender_ops.inference.plugins import from_files
-
         asked: dict[str, Any] = {"scenario": scenario, "model": model, "target": target, "applicants": applicants}
         asked |= {"corrections": from_files(correction or ())} | ({"budgets": budget} if budget else {})
         sweep: dict[str, Any] = {"seeds": seeds, "seed": seed, "workers": workers, "dask": dask}

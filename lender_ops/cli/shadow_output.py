@@ -1,21 +1,19 @@
 """Prints the results of the shadow world's commands."""
 
-from typing import TYPE_CHECKING
-
 from lender_ops.cli.terminal import COLOURS, Terminal, percent, some
 from lender_ops.results import Unknown
-
-if TYPE_CHECKING:
-    from lender_ops.inference.placement import Placement
-    from lender_ops.shadow.drilled import Drilled
-    from lender_ops.shadow.dry_run import DryRun
-    from lender_ops.shadow.fit import Fit
-    from lender_ops.shadow.label import Label
-    from lender_ops.shadow.outputs import Frontier, Sample, WhatIf
+lazy from lender_ops.inference.placement import Placement
+lazy from lender_ops.reporting import shadow_phrases as words
+lazy from lender_ops.reporting.shadow_phrases import drill_cells, points, points_within, trusted
+lazy from lender_ops.shadow.drilled import Drilled
+lazy from lender_ops.shadow.dry_run import DryRun
+lazy from lender_ops.shadow.fit import Fit
+lazy from lender_ops.shadow.label import Label
+lazy from lender_ops.shadow.outputs import Frontier, Sample, WhatIf
 
 
 class ShadowOutput(Terminal):
-    def fit(self, found: "Fit") -> None:
+    def fit(self, found: Fit) -> None:
         self._begin(found)
         self._world(found.world)
         self._say(
@@ -27,14 +25,12 @@ class ShadowOutput(Terminal):
         self._say(*(f"  - {each}" for each in found.fidelity.not_checked), f"Report: {found.report}")
         self.failed = found.fidelity.status == "fail"
 
-    def sample(self, found: "Sample") -> None:
+    def sample(self, found: Sample) -> None:
         self._begin(found)
         self._world(found.world)
         self._say(f"{found.rows:,} simulated applications are in {found.file}.")
 
-    def frontier(self, found: "Frontier") -> None:
-        from lender_ops.reporting import shadow_phrases as words
-
+    def frontier(self, found: Frontier) -> None:
         self._begin(found)
         self._world(found.world)
         self._say(
@@ -52,16 +48,12 @@ class ShadowOutput(Terminal):
         self._trust(found.placement)
         self._say(f"Report: {found.report}")
 
-    def _trust(self, found: "Placement | Unknown") -> None:
-        from lender_ops.reporting.shadow_phrases import trusted
-
+    def _trust(self, found: Placement | Unknown) -> None:
         if not isinstance(found, Unknown):
             rows = ([each.band, f"{each.bought:,}", percent(each.covered), trusted(each)] for each in found.pools)
             self._table(["Band", ">Bought", ">Spoken for", "Corrections"], rows)
 
-    def what_if(self, found: "WhatIf") -> None:
-        from lender_ops.reporting.shadow_phrases import points, points_within
-
+    def what_if(self, found: WhatIf) -> None:
         self._begin(found)
         self._world(found.world)
         self._say("Mean error in an applicant's change of PD, in points, with 95% intervals paired by seed.")
@@ -87,9 +79,7 @@ class ShadowOutput(Terminal):
         )
         self._say(f"Report: {found.report}")
 
-    def dry_run(self, found: "DryRun") -> None:
-        from lender_ops.reporting import shadow_phrases as words
-
+    def dry_run(self, found: DryRun) -> None:
         self._begin(found)
         self._world(found.world)
         self._say(
@@ -122,9 +112,7 @@ class ShadowOutput(Terminal):
         self._say(f"Report: {found.report}")
         self.failed = not found.matches
 
-    def drill(self, found: "Drilled") -> None:
-        from lender_ops.reporting.shadow_phrases import drill_cells
-
+    def drill(self, found: Drilled) -> None:
         self._begin(found)
         self._world(found.world)
         self._say(f"{found.seeds:,} runs of each fault, at {found.applications_a_day:,.0f} applications a day.")
@@ -134,5 +122,5 @@ class ShadowOutput(Terminal):
         self._warn(found.warnings)
         self._say(f"Report: {found.report}")
 
-    def _world(self, label: "Label") -> None:
+    def _world(self, label: Label) -> None:
         self._say(label.sentence, style=COLOURS["fail"] if label.is_doubtful else "")

@@ -8,16 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from lender_ops.errors import Busy, Refused
-
-if TYPE_CHECKING:
-    from lender_ops.cli.output import Output
-    from lender_ops.workflows.lender import Lender
+lazy from lender_ops.cli.output import Output
+lazy from lender_ops.workflows.lender import Lender
 
 FAILED_CHECK, BAD_INPUT, OTHER = 1, 2, 3
 
@@ -55,9 +53,7 @@ def report(error: str, *, as_json: bool) -> None:
 
 
 @contextmanager
-def running(context: typer.Context, as_json: bool) -> Iterator["Output"]:
-    from lender_ops.cli.output import Output
-
+def running(context: typer.Context, as_json: bool) -> Iterator[Output]:
     try:
         with Output(as_json) as output:
             yield output
@@ -74,9 +70,7 @@ def running(context: typer.Context, as_json: bool) -> Iterator["Output"]:
 
 
 @contextmanager
-def opened(context: typer.Context, as_json: bool) -> Iterator[tuple["Lender", "Output"]]:
-    from lender_ops.workflows.lender import Lender
-
+def opened(context: typer.Context, as_json: bool) -> Iterator[tuple[Lender, Output]]:
     with running(context, as_json) as output, Lender.open(context.obj.workspace, now=context.obj.now) as lender:
         output.rehearsal = lender.is_rehearsal
         yield lender, output

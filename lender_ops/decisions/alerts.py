@@ -51,7 +51,7 @@ class Alert:
     until: date | None = None
 
     @classmethod
-    def of(cls, held: Row) -> "Alert":
+    def of(cls, held: Row) -> Alert:
         return cls(
             held["number"], moment(held["at"]), held["kind"], held.get("plan"), held.get("application_id"),
             held["message"], held.get("subject"), held.get("owner") or cls.owner, held.get("state", "open"),

@@ -54,7 +54,7 @@ class Standing:
         self._unwritten: list[tuple[Any, Row]] = []
 
     @classmethod
-    def of(cls, view: View, before: int | None = None) -> "Standing":
+    def of(cls, view: View, before: int | None = None) -> Standing:
         """With a time, the plans, budgets and alerts as they stood just before it."""
         standing = cls()
         standing.catch_up(view, before)

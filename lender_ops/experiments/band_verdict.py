@@ -87,7 +87,7 @@ class BandJudge:
         _, look = np.unique(month_of(book.start[rows]), return_inverse=True)
         earlier = self.found.earlier[book.loans][rows]
         loans = step_rule.Matured(self._size[rows], self._outcomes.bad[rows], unknown, look, earlier, self.found.credit)
-        days = np.minimum(greatest(look, book.start[rows], look.max() + 1) + self._horizon_days, book.day)
+        days = np.minimum(greatest(look, book.start[rows], int(look.max()) + 1) + self._horizon_days, float(book.day))
         rates = (
             step_rule.running_rate(loans.size * ~unknown, loans.bad, look),
             self._rule.low(loans),

@@ -43,7 +43,7 @@ def recent(book: Book, among: Mask) -> tuple[Mask, int, float]:
     if np.isnan(last):
         return among & False, 0, last
     for length in (_RECENT_DAYS, _LONGEST_DAYS):
-        first = max(last - length + 1, np.fmin.reduce(days))
+        first = max(last - length + 1, float(np.fmin.reduce(days)))
         if (chosen := among & book.applications.between(first, last)).sum() >= _ENOUGH:
             break
     # Where dates are whole months, the window holds everything since the date before it.

@@ -50,7 +50,7 @@ class Design:
         for place, number in self._numbers.items():
             values = floats(rows.column(place))
             columns.append(np.nan_to_num((np.clip(values, number.low, number.high) - number.mean) / number.spread))
-            columns += [np.isnan(values)] * number.has_gaps
+            columns += [np.isnan(values).astype(float)] * number.has_gaps
         for place, levels in self._levels.items():
             codes = pc.index_in(rows.column(place), levels).fill_null(-1).to_numpy()
             columns += [codes == level for level in range(len(levels))]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.decisions import pacing
 from lender_ops.experiments.brief import Cost

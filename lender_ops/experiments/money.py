@@ -27,7 +27,7 @@ class Worth:
     share_by_horizon: float
 
     @classmethod
-    def of(cls, book: Book, among: Mask) -> "Worth | Unknown":
+    def of(cls, book: Book, among: Mask) -> Worth | Unknown:
         applications = book.applications
         economics = economics_at(book, book.score, applications.safety[among])
         if isinstance(economics, Unknown):

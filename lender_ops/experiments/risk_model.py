@@ -25,7 +25,7 @@ class RiskModel:
     def __init__(self, book: Book) -> None:
         self._book, self._applications = book, book.applications
         self._signs: Floats | None = None
-        self.is_scored = 2 * np.isnan(book.applications.safety[book.sides[1]]).sum() <= book.sides[1].sum()
+        self.is_scored = bool(2 * np.isnan(book.applications.safety[book.sides[1]]).sum() <= book.sides[1].sum())
 
     @cached_property
     def _sample(self) -> tuple[Mask, Design, Floats]:

@@ -84,5 +84,5 @@ def allowed_by(age: Floats, break_even: float, timing: tuple[float, ...]) -> Flo
     return break_even * np.interp(age, np.linspace(0, 1, len(timing)), timing)
 
 
-def is_alarming(bads: Floats, allowed: Floats) -> Mask:
-    return evidence_of_excess(bads, allowed + _SPARE_BADS) >= 1 / _PAUSE_ERROR_RATE
+def is_alarming(bads: Floats, allowed: Floats | float) -> Mask:
+    return evidence_of_excess(bads, np.asarray(allowed + _SPARE_BADS)) >= 1 / _PAUSE_ERROR_RATE

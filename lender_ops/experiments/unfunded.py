@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.book.book import Book
 from lender_ops.experiments.groups import Elsewhere, Sensitivity

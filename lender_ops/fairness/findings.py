@@ -67,7 +67,7 @@ class GroupRate:
     estimators: dict[str, float]
 
     @classmethod
-    def of(cls, gap: Gap, applications: int) -> "GroupRate":
+    def of(cls, gap: Gap, applications: int) -> GroupRate:
         air, low, high = (gap.ratio.value, gap.ratio.low, gap.ratio.high) if gap.ratio else (None, None, None)
         return cls(
             gap.attribute, gap.group, applications, gap.cases, gap.mean, air, low, high, gap.status, gap.is_reference,

@@ -40,7 +40,7 @@ class Groups:
     """For an estimate, the make-up of each person's ZIP code."""
 
     @classmethod
-    def of_text(cls, attribute: str, values: pa.Array) -> "Groups":
+    def of_text(cls, attribute: str, values: pa.Array) -> Groups:
         """Spellings that differ only in case are one group, under the commonest of them."""
         encoded = values.fill_null("").dictionary_encode()
         if len(encoded.dictionary) > 3 * MOST_GROUPS:
@@ -57,11 +57,11 @@ class Groups:
         return cls(attribute, (*(names[key] for key in keys), UNKNOWN), codes)
 
     @classmethod
-    def of_numbers(cls, attribute: str, values: Floats, bins: tuple[float, ...]) -> "Groups":
+    def of_numbers(cls, attribute: str, values: Floats, bins: tuple[float, ...]) -> Groups:
         marks = [f"{edge:g}" for edge in sorted(set(bins))]
         labels = (
             f"under {marks[0]}",
-            *map("{} to under {}".format, marks, marks[1:]),
+            *map("{} to under {}".format, marks, marks[1:], strict=False),
             f"{marks[-1]} and over",
             UNKNOWN,
         )
@@ -69,7 +69,7 @@ class Groups:
         return cls(attribute, labels, np.where(np.isnan(values), len(labels) - 1, codes))
 
     @classmethod
-    def of_chances(cls, attribute: str, labels: tuple[str, ...], chances: Floats, place: Floats) -> "Groups":
+    def of_chances(cls, attribute: str, labels: tuple[str, ...], chances: Floats, place: Floats) -> Groups:
         codes = np.where(chances.max(axis=1) >= CONFIDENT, chances.argmax(axis=1), len(labels))
         return cls(attribute, (*labels, UNKNOWN), codes, chances=chances, place=place)
 
@@ -86,7 +86,7 @@ class Groups:
     def place_of(self, group: str) -> int | None:
         return next((i for i, each in enumerate(self.labels[:-1]) if each.casefold() == label(group).casefold()), None)
 
-    def against_the_best(self, favoured: Floats | Mask, among: Mask, least: int) -> "Groups":
+    def against_the_best(self, favoured: Floats | Mask, among: Mask, least: int) -> Groups:
         """The reference is the large group that fares best. A small one could do so by luck."""
         means = self.main_means(favoured, among)
         sizes = (means.count if among.any() else self.sizes(~among))[:-1]
@@ -95,7 +95,7 @@ class Groups:
         large = sizes >= min(max(least, _LARGE_SHARE * sizes.sum()), sizes.max())
         return replace(self, reference=int(np.lexsort((sizes, means.mean[:-1], large))[-1]))
 
-    def crossed(self, other: "Groups") -> "Groups":
+    def crossed(self, other: Groups) -> Groups:
         """`self` must be known, and `other` may be an estimate."""
         width = other.unknown
         labels = (*(f"{a} × {b}" for a in self.labels[:-1] for b in other.labels[:-1]), UNKNOWN)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 from scipy import special
+lazy import lightgbm
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import floats
@@ -103,8 +104,6 @@ class Screen:
         return found
 
     def _together(self, groups: Groups, codes: Ints) -> Iterator[Together]:
-        import lightgbm
-
         for place in np.unique(codes[(codes >= 0) & (codes != groups.reference)]).tolist():
             rows, group = np.isin(codes, [place, groups.base]), codes == place
             # A quarter of the people give each bin's rate, a quarter fit the trees, and the rest test them.

@@ -43,7 +43,7 @@ class Matured:
     safety: Floats
 
     @classmethod
-    def of(cls, book: Book, safety: Floats) -> "Matured | Unknown":
+    def of(cls, book: Book, safety: Floats) -> Matured | Unknown:
         if isinstance(outcomes := book.outcomes(), Unknown):
             return outcomes
         if np.isnan(safety).all():

@@ -44,7 +44,7 @@ class Headline:
     bads: int
 
     @classmethod
-    def of(cls, book: Book, quarter: Quarter) -> "Headline":
+    def of(cls, book: Book, quarter: Quarter) -> Headline:
         applications, within = book.applications, _applied_in(quarter, book)
         booked = (book.start >= day_of(quarter.first)) & (book.start <= day_of(quarter.last))
         matured, bads = _matured_and_bad(book, np.ones(len(booked), bool))

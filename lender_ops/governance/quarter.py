@@ -14,7 +14,7 @@ class Quarter:
     last: datetime.date
 
     @classmethod
-    def named(cls, typed: str) -> "Quarter":
+    def named(cls, typed: str) -> Quarter:
         if not (found := re.fullmatch(r"((?:19|20)\d\d)[ -]?Q([1-4])", typed.strip().upper())):
             raise Refused(f"{typed!r} is not a quarter. Write it as 2026Q4.")
         year, number = int(found[1]), int(found[2])
@@ -22,9 +22,9 @@ class Quarter:
         return cls(f"{year}Q{number}", datetime.date(year, 3 * number - 2, 1), after - datetime.timedelta(days=1))
 
     @classmethod
-    def holding(cls, day: datetime.date) -> "Quarter":
+    def holding(cls, day: datetime.date) -> Quarter:
         return cls.named(f"{day.year}Q{(day.month + 2) // 3}")
 
     @property
-    def before(self) -> "Quarter":
+    def before(self) -> Quarter:
         return self.holding(self.first - datetime.timedelta(days=1))

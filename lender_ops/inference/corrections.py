@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import special
+lazy from sklearn.neighbors import KNeighborsRegressor
 
 from lender_ops.experiments.recalibration import Recalibration
 from lender_ops.inference.learners import calibrated
@@ -40,8 +41,6 @@ def all_bad(seen: Observed) -> Floats:
 
 
 def nearest_neighbours(seen: Observed) -> Floats:
-    from sklearn.neighbors import KNeighborsRegressor
-
     rows, inferred = np.flatnonzero(seen.known)[-_MOST_NEIGHBOURS_SEARCHED:], np.zeros(len(seen.bad))
     nearest = KNeighborsRegressor(min(_NEIGHBOURS, len(rows)), algorithm="brute").fit(seen.x[rows], seen.bad[rows])
     inferred[~seen.approved] = nearest.predict(seen.x[~seen.approved])

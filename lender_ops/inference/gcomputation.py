@@ -18,7 +18,7 @@ Values = dict[str, Floats]
 class _Column:
     """A category is held as a column for each common level. Mechanisms see a skewed positive number as its log."""
 
-    def __init__(self, column: "pd.Series[Any]") -> None:
+    def __init__(self, column: pd.Series[Any]) -> None:
         self.levels = None if pd.api.types.is_numeric_dtype(column) else column.value_counts().index[:_LEVELS]
         self.values = self.held(column)
         stated = self.values[~np.isnan(self.values)]
@@ -30,7 +30,7 @@ class _Column:
         centre, spread = self._scales[in_logs]
         return np.asarray(((self.straightened(values) if in_logs else values) - centre) / spread)
 
-    def held(self, column: "pd.Series[Any]") -> Floats:
+    def held(self, column: pd.Series[Any]) -> Floats:
         if self.levels is None:
             return column.to_numpy(float)[:, None]
         return np.asarray(self.levels.get_indexer(pd.Index(column))[:, None] == np.arange(len(self.levels)), float)
@@ -76,7 +76,7 @@ class GComputation:
         found = Logistic.fit(x, bad, np.append(10, np.full(x.shape[1] - 1, _EFFECT_SPREAD)))
         return found, in_logs, float(special.log_expit(found.log_odds(x) * (2 * bad - 1)).sum())
 
-    def effects(self, name: str, rows: Ints, to: "pd.Series[Any]") -> tuple[Floats, Floats]:
+    def effects(self, name: str, rows: Ints, to: pd.Series[Any]) -> tuple[Floats, Floats]:
         """The change in each row's PD: by overwriting the one feature, and with its descendants moved too."""
         if name not in self._columns:
             return np.zeros(len(rows)), np.zeros(len(rows))

@@ -3,7 +3,8 @@
 from typing import Literal
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.stats import Floats
 from lender_ops.stats.boosting import Predict, boosted

@@ -34,7 +34,7 @@ class Observed:
     bad: Floats
     """1 or 0, and NaN for anyone who has no matured loan."""
     model: Model = "logistic"
-    later: "Observed | None" = None
+    later: Observed | None = None
     """Another cohort under the same policy."""
     day: Floats | None = None
 

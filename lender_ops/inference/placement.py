@@ -143,7 +143,7 @@ class _Judge:
         self._truths = Truths(base, *about)
         # Thinning kept every bought loan, so each stands for fewer applicants than the other rows do.
         self._stands_for = np.where(
-            self._bought, bought.sum() / self._bought.sum(), (covered & ~bought).sum() / max((~self._bought).sum(), 1)
+            self._bought, bought.sum() / self._bought.sum(), (covered & ~bought).sum() / ((~self._bought).sum() or 1)
         )
         self._pds = {name: plugins.applied(name, each, seen)[covered[rows]] for name, each in corrections.items()}
 

@@ -42,7 +42,7 @@ def column_of(values: Sequence[Any] | pd.Series) -> pa.Array:
         try:
             column = pa.array(values, from_pandas=True)
             return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             pass
     return pa.array([spell_cell(value) for value in values], pa.string())
 

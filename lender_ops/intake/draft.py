@@ -74,7 +74,7 @@ class Draft:
     left_out: dict[str, list[str]] = field(default_factory=dict)
     to_confirm: list[str] = field(default_factory=list)
 
-    def for_map_only(self) -> "Draft":
+    def for_map_only(self) -> Draft:
         """Without what rests on drafted settings, for a workspace that already has its own."""
         missing = {name: codes for name, codes in self.missing.items() if name in self.columns}
         to_confirm = [each for each in self.to_confirm if " map" in each.lower() or each.startswith("Map")]

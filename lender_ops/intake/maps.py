@@ -38,7 +38,7 @@ class Map(Document):
     delay_days: dict[str, Days | dict[str, Days]] = Field(default_factory=dict)
 
     @classmethod
-    def given(cls, mapping: str | os.PathLike[str] | Mapping[str, Any] | None) -> "Map":
+    def given(cls, mapping: str | os.PathLike[str] | Mapping[str, Any] | None) -> Map:
         return (
             cls.read(Path(mapping)) if isinstance(mapping, str | os.PathLike) else cls.check(mapping or {}, "The map")
         )

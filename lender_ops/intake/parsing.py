@@ -23,7 +23,7 @@ from lender_ops.settings import Settings
 
 @dataclass(frozen=True)
 class Parser:
-    columns: Sequence["ColumnParser"]
+    columns: Sequence[ColumnParser]
     mapping: Map
 
     def parse(self, piece: Piece, conventions: Conventions, problems: Problems) -> pa.Table:

@@ -49,7 +49,7 @@ class Profile:
 
     def holds_dates(self) -> bool:
         found = dates.parse(self._distinct, None, "UTC", None, False)
-        return bool(self.tally) and found.unreadable.mean() < 0.1
+        return bool(self.tally and found.unreadable.mean() < 0.1)
 
     def dates_are_ambiguous(self) -> bool:
         return bool(dates.parse(self._distinct, None, "UTC", None, False).ambiguous.any()) and not dates.orders(

@@ -24,7 +24,7 @@ class Piece:
     skipped: dict[int, list[str]] = field(default_factory=dict)
     """Totals, footers and repeated headers, by row number."""
 
-    def without(self, places: Ints) -> "Piece":
+    def without(self, places: Ints) -> Piece:
         keep = np.ones(len(self.rows), bool)
         keep[places] = False
         return Piece(self.cells.filter(keep), self.rows[keep], self.ragged, self.skipped)

@@ -5,20 +5,18 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+lazy from python_calamine import CalamineSheet, CalamineWorkbook
 
 from lender_ops.errors import Refused
 from lender_ops.intake import cells, furniture
 from lender_ops.intake.header import HEAD_ROWS, Header, find_header, refuse_data_above
 from lender_ops.intake.source import Piece, Source, rows_a_piece, table_of
 from lender_ops.intake.workbook_checks import check_workbook, refuse_if_too_many_cells
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet, CalamineWorkbook
 
 
 def open_workbook(path: Path, sheet_name: str | None, wanted: set[str]) -> Source:
@@ -54,12 +52,12 @@ def open_workbook(path: Path, sheet_name: str | None, wanted: set[str]) -> Sourc
 
 
 def _find_table(
-    workbook: "CalamineWorkbook", chosen: str | None, wanted: set[str], file: str
-) -> tuple["CalamineSheet", Header, list[str]]:
+    workbook: CalamineWorkbook, chosen: str | None, wanted: set[str], file: str
+) -> tuple[CalamineSheet, Header, list[str]]:
     """The sheet, its header, and the names of other sheets that hold something."""
 
     @lru_cache(maxsize=1)  # a sheet is loaded whole, so they are not all kept
-    def load(name: str) -> "CalamineSheet":
+    def load(name: str) -> CalamineSheet:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         refuse_if_too_many_cells(file, sheet.height, sheet.width)
         return sheet
@@ -79,6 +77,6 @@ def _find_table(
     return load(name), header, [other for other, head in heads.items() if head]
 
 
-def _rows(sheet: "CalamineSheet") -> Iterator[list[Any]]:
+def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     """From the sheet's first row, even if that is empty."""
     return sheet.iter_rows(preserve_errors=True) if sheet.height else iter(())

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
+lazy from psycopg import pq
 
 Row = dict[str, Any]
 Query = tuple[str, Sequence[Any]]
@@ -59,8 +60,6 @@ class PostgresDriver:
     """A trip to the server costs more than a statement, so statements are prepared by name and sent together."""
 
     def __init__(self, connection: sa.Connection, wait_seconds: float) -> None:
-        from psycopg import pq
-
         self.connection = connection.execution_options(isolation_level="AUTOCOMMIT")
         self._cursor: Any = connection.connection.cursor()
         self._cursor.connection.prepare_threshold = None  # psycopg's own would clear ours at a rollback

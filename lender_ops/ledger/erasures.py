@@ -25,7 +25,7 @@ class Erasures:
     """Erased in the ledger, and perhaps not yet in its free pages, backups and exports."""
 
     @classmethod
-    def of(cls, view: View) -> "Erasures":
+    def of(cls, view: View) -> Erasures:
         query = view.select(tables.erasures, "at", "request", "event", "application_id", "by", "note")
         found = cls([dict(row) for row in view.connection.execute(query.order_by(tables.erasures.c.id)).mappings()])
         for event in found.events:

@@ -37,7 +37,7 @@ class Pen:
         self._layouts: set[bytes] = set()
 
     @contextmanager
-    def turn(self, kind: str, clock: Callable[[], int], first: Query | None = None) -> Iterator["Turn"]:
+    def turn(self, kind: str, clock: Callable[[], int], first: Query | None = None) -> Iterator[Turn]:
         """`first` is a query to send with the lock, which saves a trip."""
         try:
             driver, head, rows = self._begin(first)

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from lender_ops.errors import Refused
 from lender_ops.ledger import tables
@@ -63,9 +65,6 @@ def _back_up(ledger: Path, revision: str) -> None:
 
 
 def _migrate(connection: sa.Connection, migrations: Path) -> None:
-    from alembic import command
-    from alembic.config import Config
-
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(migrations).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -134,7 +134,7 @@ def _digest(connection: sa.Connection, table: sa.Table, batch: int) -> str | Non
     try:
         for rows in bulk.stream(connection, query):
             digest.add(rows)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # SQLite lets a value of another type into any column
+    except pa.ArrowInvalid, pa.ArrowTypeError:  # SQLite lets a value of another type into any column
         return None
     return digest.hexdigest()
 

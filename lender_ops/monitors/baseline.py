@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +12,7 @@ from lender_ops.stats import Codes, Floats, Ints, association
 from lender_ops.stats.binning import FIRST_ORDINARY, MAX_CODES, MISSING, SENTINEL, CategoryBins, NumberBins, short
 from lender_ops.stats.shift import Shift, binned_ks, shift, stability_index
 
-Values: TypeAlias = Floats | pa.Array
+type Values = Floats | pa.Array
 _SAMPLE_ROWS = 20_000
 _JOINT_ROWS = 200
 _JOINT_CATEGORIES = 3
@@ -160,7 +159,9 @@ class Baseline:
             cell = cell if window is None else cell + window
         offset = None if cell is None else cell * MAX_CODES
         cells = groups * windows * MAX_CODES
-        counts = np.stack([np.bincount(row if offset is None else offset + row, minlength=cells) for row in codes])
+        counts: Ints = np.stack(
+            [np.bincount(row if offset is None else offset + row, minlength=cells) for row in codes]
+        )
         counts = counts.reshape(len(codes), groups, windows, MAX_CODES)
         counts[:, 0] = counts.sum(1)
         return counts
@@ -212,7 +213,7 @@ class Baseline:
                 continue
             rows = np.bincount(sample[column], minlength=MAX_CODES)
             rows[:FIRST_ORDINARY] = 0
-            mid_rank = (rows.cumsum() - rows / 2) / max(rows.sum(), 1) - 0.5
+            mid_rank = (rows.cumsum() - rows / 2) / (rows.sum() or 1) - 0.5
             mid_rank[:FIRST_ORDINARY] = 0
             scores[row] = mid_rank[sample[column]]
         return scores

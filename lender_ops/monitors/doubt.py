@@ -1,14 +1,12 @@
 """Old or partial data can still show a problem, but it cannot show that there is none."""
 
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from lender_ops.results import Check
 
-Result = TypeVar("Result")
 
-
-def unless_failing(result: Result, *feeds: Check) -> Result:
+def unless_failing[Result](result: Result, *feeds: Check) -> Result:
     """If one of these data-health checks fails, every `pass` in the result becomes `insufficient`."""
     for feed in feeds:
         if feed.status == "fail":

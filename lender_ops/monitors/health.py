@@ -98,7 +98,7 @@ def coverage(book: Book) -> Check:
     never = int((due & ~recorded).sum())
     dropped = int((~finished & _missed_a_report(history, loans)).sum())
     share = (never + dropped) / due.sum()
-    share_of_open = dropped / max((due & ~finished).sum(), 1)
+    share_of_open = dropped / ((due & ~finished).sum() or 1)
     if not share:
         return Check("coverage", subject, "pass", f"All {due.sum():,} loans that are due a record have one.", 0.0)
     findings = [f"{never:,} have no performance record by this date"] * bool(never)

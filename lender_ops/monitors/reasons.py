@@ -51,7 +51,7 @@ def reason_mix(book: Book) -> Mix | None:
     for nights in _NIGHTS:
         latest = (nights_ago < nights) & ((np.arange(len(codes)) < _MOST_READ // 2) | (len(logged) < _MOST_READ))
         now, before = (np.bincount(codes[each], minlength=len(texts)) for each in (latest, ~latest))
-        shares = now / max(now.sum(), 1), before / max(before.sum(), 1)
+        shares = now / (now.sum() or 1), before / (before.sum() or 1)
         check = cannot_judge(
             *_CHECK, f"it needs {MIN_ROWS} recent declines under this policy, and {MIN_ROWS} earlier ones"
         )

@@ -43,7 +43,10 @@ def roll_rates(book: Book) -> Rolls:
     worse = (end > start) & (end != _PAID_OFF)
     period = f"{month_name(month[recent].min())} to {month_name(month.max())}"
     # Young loans roll less than old ones, so the earlier months are reweighted to today's ages and stages.
-    groups = ((start == 0, age), ((start > 0) & (start < _CHARGED_OFF - 1), age // 3 * 4 + start))
+    groups: tuple[tuple[Mask, Ints], ...] = (
+        (start == 0, age),
+        ((start > 0) & (start < _CHARGED_OFF - 1), age // 3 * 4 + start),
+    )
     checks = tuple(
         _check(book, subject, advice, period, worse, stratum, among & recent, among & earlier)
         for subject, advice, (among, stratum) in zip(_SUBJECTS, _ADVICE, groups, strict=True)

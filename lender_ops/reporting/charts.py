@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import ParamSpec
 
 import matplotlib as mpl
 import numpy as np
@@ -45,12 +44,11 @@ _STYLE = {
 }
 WIDTH = 9
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's settings are global
-_Arguments = ParamSpec("_Arguments")
 
 
-def svg(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, Markup]:
+def svg[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Markup]:
     @wraps(draw)
-    def drawn(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Markup:
+    def drawn(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Markup:
         text = io.StringIO()
         with _ONE_AT_A_TIME, mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
@@ -118,7 +116,7 @@ def monthly(months: Sequence[Month]) -> Figure:
         figure.legend(loc="outside right center")
     for axes in panels:
         shown = places[::-1][:: len(months) // (4 if names else 9) + 1]
-        axes.set_xticks(shown, [months[place].month for place in shown])
+        axes.set_xticks(shown, [months[place].month for place in shown.tolist()])
     return figure
 
 

@@ -49,7 +49,7 @@ class Presentation:
     logo: str | None
 
     @classmethod
-    def read(cls, folder: Path, report: Report, quarter: str) -> "Presentation":
+    def read(cls, folder: Path, report: Report, quarter: str) -> Presentation:
         path = folder / "commentary" / f"{quarter}.toml"
         commentary = read_toml(path) if path.exists() else {}
         for name, text in commentary.items():

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
@@ -15,17 +15,17 @@ from lender_ops.decisions import pacing
 from lender_ops.reporting import phrases, shadow_phrases
 from lender_ops.reporting.marks import marked
 from lender_ops.results import Check, Unknown, by_gravity
-
-if TYPE_CHECKING:
-    from lender_ops.experiments.brief import Brief
-    from lender_ops.experiments.progress import Progress
-    from lender_ops.experiments.replayed import Replayed
-    from lender_ops.fairness.findings import Review
-    from lender_ops.reporting.night import Change, Night
-    from lender_ops.scoring.card import Card
-    from lender_ops.servicing.findings import Transport
-    from lender_ops.settings import Settings
-    from lender_ops.shadow.transport_grid import Grids
+lazy from lender_ops.experiments.brief import Brief
+lazy from lender_ops.experiments.progress import Progress
+lazy from lender_ops.experiments.replayed import Replayed
+lazy from lender_ops.fairness.findings import Review
+lazy from lender_ops.monitors.rolls import STAGES
+lazy from lender_ops.reporting import charts, fairness_charts, servicing_charts, shadow_charts
+lazy from lender_ops.reporting.night import Change, Night
+lazy from lender_ops.scoring.card import Card
+lazy from lender_ops.servicing.findings import Transport
+lazy from lender_ops.settings import Settings
+lazy from lender_ops.shadow.transport_grid import Grids
 
 _NAMED_COLUMNS = 4
 
@@ -64,15 +64,12 @@ def render(template: str, **values: Any) -> str:
     return _ours().get_template(template).render(values)
 
 
-def nightly_report(night: "Night") -> str:
+def nightly_report(night: Night) -> str:
     return marked(render("nightly.html", **night_values(night)), night)
 
 
-def night_values(night: "Night") -> dict[str, Any]:
+def night_values(night: Night) -> dict[str, Any]:
     """What the night's sections need, on its own page or in a pack."""
-    from lender_ops.monitors.rolls import STAGES
-    from lender_ops.reporting import charts, fairness_charts, servicing_charts
-
     checks, outcome = sorted(night.checks, key=by_gravity), night.settings.outcome
     return {
         "night": night,
@@ -87,44 +84,34 @@ def night_values(night: "Night") -> dict[str, Any]:
     }
 
 
-def fairness_report(review: "Review", settings: "Settings") -> str:
-    from lender_ops.reporting import fairness_charts
-
+def fairness_report(review: Review, settings: Settings) -> str:
     checks = sorted(review.checks, key=by_gravity)
     return render(
         "fairness.html", review=review, settings=settings, checks=checks, in_full=True, fairness_charts=fairness_charts
     )
 
 
-def servicing_report(found: "Transport", grids: "Grids | None", settings: "Settings") -> str:
-    from lender_ops.reporting import servicing_charts
-
+def servicing_report(found: Transport, grids: Grids | None, settings: Settings) -> str:
     return render("servicing.html", found=found, grids=grids, settings=settings, servicing_charts=servicing_charts)
 
 
-def model_card(card: "Card", *, rehearsal: bool) -> str:
+def model_card(card: Card, *, rehearsal: bool) -> str:
     return render("model.html", card=card, rehearsal=rehearsal)
 
 
-def plan_brief(brief: "Brief", template: str = "plan.html") -> str:
+def plan_brief(brief: Brief, template: str = "plan.html") -> str:
     return marked(render(template, brief=brief, fastest=pacing.FASTEST, highest=pacing.HIGHEST_PROBABILITY), brief)
 
 
-def memo(found: "Progress", settings: "Settings") -> str:
-    from lender_ops.reporting import charts
-
+def memo(found: Progress, settings: Settings) -> str:
     return marked(render("memo.html", found=found, settings=settings, charts=charts), found)
 
 
-def replay_report(found: "Replayed") -> str:
-    from lender_ops.reporting import charts
-
+def replay_report(found: Replayed) -> str:
     return render("replay.html", found=found, charts=charts)
 
 
 def shadow_report(page: str, found: object, *, rehearsal: bool) -> str:
-    from lender_ops.reporting import servicing_charts, shadow_charts
-
     return render(
         f"shadow/{page}.html", found=found, rehearsal=rehearsal, charts=shadow_charts, servicing_charts=servicing_charts
     )
@@ -142,7 +129,7 @@ def subjects_by_message(checks: Sequence[Check]) -> dict[str, list[str]]:
     return grouped
 
 
-def title(check: "Check | Change") -> str:
+def title(check: Check | Change) -> str:
     if check.monitor in ("performance", "coverage"):
         return check.subject[:1].upper() + check.subject[1:]
     return f"{check.monitor.replace('_', ' ').capitalize()}: {check.subject}"

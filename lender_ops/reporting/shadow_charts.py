@@ -1,7 +1,5 @@
 """The shadow world's charts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
@@ -11,17 +9,15 @@ from lender_ops.book.calendar import month_name, month_of
 from lender_ops.moments import day_of
 from lender_ops.reporting.charts import AMBER, BLUE, GREY, NAVY, PALE, RED, WIDTH, svg
 from lender_ops.results import Estimate
-
-if TYPE_CHECKING:
-    from lender_ops.shadow.dry_run import DryRun
-    from lender_ops.shadow.outputs import Frontier, WhatIf
+lazy from lender_ops.shadow.dry_run import DryRun
+lazy from lender_ops.shadow.outputs import Frontier, WhatIf
 
 _LINES = ((GREY, ":", "x"), (NAVY, "-", "o"), (BLUE, "--", "s"), (RED, "-.", "^"), (AMBER, "--", "D"))
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#ffffff", "#f6dfc0", "#dd8a7d"])
 
 
 @svg
-def frontier(found: "Frontier") -> Figure:
+def frontier(found: Frontier) -> Figure:
     """A panel for each correction, so that a dozen lines can be told apart."""
     curves, target = [each for each in found.curves if not each.is_truth_reference], found.map.target
     figure = Figure((WIDTH, 0.4 + 1.35 * (rows := -(-len(curves) // 5))), layout="constrained")
@@ -45,14 +41,14 @@ def frontier(found: "Frontier") -> Figure:
     return figure
 
 
-def _top(found: "Frontier") -> float:
+def _top(found: Frontier) -> float:
     """One correction that is far worse than the rest must not flatten them."""
     peaks = sorted(max(step.ece.value for step in curve.steps) for curve in found.curves)
     return 1.1 * max(2 * found.map.target, peaks[-2])
 
 
 @svg
-def the_map(found: "Frontier") -> Figure:
+def the_map(found: Frontier) -> Figure:
     atlas, position = found.map, found.position
     names = [found.wall.correction, "Heckman", *list(atlas.lotteries)[len(atlas.lotteries) // 2 :][:1]]
     figure = Figure((WIDTH, 2.9), layout="constrained")
@@ -99,7 +95,7 @@ def the_map(found: "Frontier") -> Figure:
 
 
 @svg
-def generations(found: "Frontier") -> Figure:
+def generations(found: Frontier) -> Figure:
     figure = Figure((WIDTH, 2.3), layout="constrained")
     titles = {"approval_rate": "Approved", "shut_out": "Creditworthy, and declined"}
     for axes, (field, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
@@ -120,7 +116,7 @@ def generations(found: "Frontier") -> Figure:
 
 
 @svg
-def what_if(found: "WhatIf") -> Figure:
+def what_if(found: WhatIf) -> Figure:
     questions = sorted(found.questions, key=lambda each: -each.errors[-1].error.value)[:15]
     figure = Figure((WIDTH, 1 + 0.25 * len(questions)), layout="constrained")
     axes = figure.subplots()
@@ -137,7 +133,7 @@ def what_if(found: "WhatIf") -> Figure:
 
 
 @svg
-def dry_run(found: "DryRun") -> Figure:
+def dry_run(found: DryRun) -> Figure:
     figure, rows = Figure((WIDTH, 2.5), layout="constrained"), range(len(found.outlooks))
     profit, verdicts = figure.subplots(1, 2, width_ratios=[2, 3])
     low, median, high = np.array([[*vars(each.profit).values()] for each in found.outlooks]).T

@@ -4,18 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 from math import exp
-from typing import TYPE_CHECKING
 
 from lender_ops.reporting.phrases import about
 from lender_ops.results import Estimate, Unknown
-
-if TYPE_CHECKING:
-    from lender_ops.inference.placement import Placement, Pool
-    from lender_ops.shadow.atlas import Position
-    from lender_ops.shadow.drilled import Finding
-    from lender_ops.shadow.dry_run import DryRun, Spread
-    from lender_ops.shadow.frontier import Curve, Wall
-    from lender_ops.shadow.generations import Generation
+lazy from lender_ops.inference.placement import Placement, Pool
+lazy from lender_ops.shadow.atlas import Position
+lazy from lender_ops.shadow.drilled import Finding
+lazy from lender_ops.shadow.dry_run import DryRun, Spread
+lazy from lender_ops.shadow.frontier import Curve, Wall
+lazy from lender_ops.shadow.generations import Generation
 
 
 def points(share: float | None, digits: int = 1) -> str:
@@ -26,12 +23,12 @@ def points_within(found: Estimate, digits: int = 1) -> str:
     return f"{points(found.value, digits)} ({points(found.low, digits)} to {points(found.high, digits)})"
 
 
-def frontiers(curve: "Curve") -> str:
+def frontiers(curve: Curve) -> str:
     counts = sorted(Counter(curve.frontiers).items(), key=lambda each: -1 if each[0] is None else each[0])
     return ", ".join(f"{'never' if severity is None else f'{severity:g}'} ({seeds})" for severity, seeds in counts)
 
 
-def wall(found: "Wall") -> str:
+def wall(found: Wall) -> str:
     where = "fails at" if found.is_reached else "still holds at"
     helped = [f"{each.change} ({points(each.ece)})" for each in found.causes if each.gain.low > 0]
     causes = f" These lower it: {'; '.join(helped)}." if helped else " No single cause stands out."
@@ -40,7 +37,7 @@ def wall(found: "Wall") -> str:
     )
 
 
-def narrowing(lines: Sequence["Generation"]) -> str:
+def narrowing(lines: Sequence[Generation]) -> str:
     alone, helped = ([each for each in lines if each.has_lottery == has] for has in (False, True))
     return (
         f"Over {len(alone)} generations of retraining, the creditworthy who are declined go from "
@@ -49,7 +46,7 @@ def narrowing(lines: Sequence["Generation"]) -> str:
     )
 
 
-def standing(found: "Placement | Unknown", position: "Position | None", currency: str) -> Iterator[str]:
+def standing(found: Placement | Unknown, position: Position | None, currency: str) -> Iterator[str]:
     if isinstance(found, Unknown):
         yield f"Your book is not on the map: {found.reason}."
         return
@@ -82,14 +79,14 @@ def _times(log_odds: float) -> str:
     return f"{exp(log_odds):.2f}"
 
 
-def _confounding(position: "Position") -> str:
+def _confounding(position: Position) -> str:
     if isinstance(found := position.hidden_confounding, Unknown):
         return f"They cannot place the confounding: {found.reason}."
     beyond = " The gap is larger than the map explains." * position.is_beyond_the_map
     return f"That fits hidden confounding of {found.low:.2f} to {found.high:.2f} on the map.{beyond}"
 
 
-def trusted(pool: "Pool") -> str:
+def trusted(pool: Pool) -> str:
     if isinstance(pool.corrections, Unknown):
         return "Cannot be known" + f": {pool.corrections.reason}" * bool(pool.bought)
     verdicts = ("holds", "probably holds", "probably fails", "fails")
@@ -99,7 +96,7 @@ def trusted(pool: "Pool") -> str:
     return " ".join(f"{verdict.capitalize()}: {', '.join(names)}." for verdict, names in named if names)
 
 
-def spread(found: "Spread") -> str:
+def spread(found: Spread) -> str:
     return f"{about(found.median)} ({about(found.low)} to {about(found.high)})"
 
 
@@ -107,11 +104,11 @@ def month(day: date | None) -> str:
     return f"{day:%b %Y}" if day else "–"
 
 
-def against(found: "DryRun") -> str:
+def against(found: DryRun) -> str:
     return "Paused" if found.kind == "expansion" else "Loses"
 
 
-def beside_the_planner(found: "DryRun") -> str:
+def beside_the_planner(found: DryRun) -> str:
     planned, runs = found.planned, found.outlooks[0]
     if runs.world != "as planned":
         return "The planner has no bad rate to assume, so there is nothing to compare with it."
@@ -125,7 +122,7 @@ def beside_the_planner(found: "DryRun") -> str:
     )
 
 
-def ledger_check(found: "DryRun") -> str:
+def ledger_check(found: DryRun) -> str:
     trace = found.in_the_ledger
     if found.matches:
         moves = "".join(f", {move} on {day}" for move, day in trace.moves)
@@ -137,7 +134,7 @@ def ledger_check(found: "DryRun") -> str:
     )
 
 
-def drill_cells(found: "Finding") -> tuple[str, str, str]:
+def drill_cells(found: Finding) -> tuple[str, str, str]:
     if found.detection is None:
         return "–", "–", "–"
     days = found.median_delay_days

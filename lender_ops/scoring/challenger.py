@@ -82,7 +82,7 @@ class Scorer:
         self._knots = np.array([model.scale.log_odds, model.scale.safeties]) if model.scale else None
 
     @classmethod
-    def of(cls, stored: str) -> "Scorer":
+    def of(cls, stored: str) -> Scorer:
         return cls(Challenger.model_validate_json(stored))
 
     @property
@@ -91,7 +91,7 @@ class Scorer:
         numeric = encoding.numeric_features
         return {name: "number" if name in numeric else "text" for name in encoding.features}
 
-    def ready(self) -> "Scorer":
+    def ready(self) -> Scorer:
         """With its tables built, so that no decision waits for them."""
         _ = self.engine.base
         return self

@@ -55,8 +55,8 @@ class Describing:
             bought=int(examples.bought.sum()),
             hand_picked=examples.hand_picked,
             fitted_on=len(tested),
-            first=_date(np.fmin.reduce(days)),
-            last=_date(np.fmax.reduce(days)),
+            first=_date(float(np.fmin.reduce(days))),
+            last=_date(float(np.fmax.reduce(days))),
             out_of_time=training.parts.is_by_date,
             test_loans=int(tested.sum()),
             test_from=_date(book.applications.day[training.sample.rows][tested].min())

@@ -26,7 +26,7 @@ class Examples:
     """Matured loans that are left out, since officers chose them on what no record shows."""
 
     @classmethod
-    def of(cls, book: Book) -> "Examples":
+    def of(cls, book: Book) -> Examples:
         if isinstance(outcomes := book.outcomes(), Unknown):
             raise Refused(f"No loan can be learnt from: {outcomes.reason}.")
         applications, matured = book.applications, book.spread(outcomes.matured)
@@ -35,13 +35,13 @@ class Examples:
         weight[drawn] = np.minimum(1 / applications.probability[drawn], MOST_WEIGHT)
         return cls(rows, book.spread(outcomes.bad), drawn & book.sides[1], weight, int((matured & ~rows).sum()))
 
-    def at_most(self, most: int) -> "Examples":
+    def at_most(self, most: int) -> Examples:
         """Goods are thinned before bads and bought loans, and those that remain weigh more."""
         rows, weight, usual = np.zeros_like(self.rows), self.weight.copy(), self.rows & ~self.bought
         if self.rows.sum() <= most:
             return self
         for kind, share in ((self.bought, 1 / 3), (usual & self.bad, 1 / 2), (usual & ~self.bad, 1)):
             kept = thinned(kind, int(share * (most - rows.sum())))
-            weight[kept] *= kind.sum() / max(kept.sum(), 1)
+            weight[kept] *= kind.sum() / (kept.sum() or 1)
             rows |= kept
         return Examples(rows, self.bad, self.bought & rows, weight, self.hand_picked)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.errors import Refused
 from lender_ops.scoring.blend import ROWS_AT_ONCE, Blend, Engine, Members

@@ -72,7 +72,9 @@ def _number(name: str, column: Floats, ramps: int, direction: int) -> Number | N
     unit = 10.0 ** np.floor(np.log10(reach)) / 10 if reach else 1e-9
     limits = np.floor((stated[0] - reach) / unit) * unit, np.ceil((stated[-1] + reach) / unit) * unit
     median = float(np.median(stated))
-    return Number(name=name, knots=knots.tolist(), median=median, limits=limits, has_gaps=has_gaps, direction=direction)
+    return Number(
+        name=name, knots=tuple(knots.tolist()), median=median, limits=limits, has_gaps=has_gaps, direction=direction
+    )
 
 
 def _category(name: str, column: pa.ChunkedArray, most: int) -> Category | None:

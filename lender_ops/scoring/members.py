@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
+lazy import lightgbm
+lazy from scipy import optimize
 
 from lender_ops.scoring.blend import Members, Network
 from lender_ops.scoring.encoding import Encoder
@@ -40,7 +42,7 @@ class Loans:
     bad: Mask
     weight: Floats
 
-    def only(self, rows: Mask) -> "Loans":
+    def only(self, rows: Mask) -> Loans:
         return Loans(self.columns[rows], self.bad[rows], self.weight[rows])
 
 
@@ -156,8 +158,6 @@ def _straight_lines(encoder: Encoder, centre: Floats) -> Floats:
 
 
 def _boosted(encoder: Encoder, loans: Loans, rounds: int, later: Loans | None = None) -> tuple[Tree, ...]:
-    import lightgbm
-
     options = _BOOSTING | REPEATABLE | {"monotone_constraints": encoder.directions.tolist()}
     data = lightgbm.Dataset(loans.columns, loans.bad, weight=loans.weight)
     valid = [data.create_valid(later.columns, later.bad, weight=later.weight)] if later else []

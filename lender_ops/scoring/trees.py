@@ -46,7 +46,7 @@ class Forest:
     def log_odds(self, columns: Floats) -> Floats:
         return np.asarray(self._values.take(self.patterns(columns) + self._offsets).sum(axis=1))
 
-    def explainer(self, owner: Ints, inputs: int) -> "Explainer":
+    def explainer(self, owner: Ints, inputs: int) -> Explainer:
         """`owner` gives each column's input. Splits on one input are one player."""
         # An empty slot for each input keeps the sums below simple.
         slots, mean = [(each, 0, np.zeros(len(_PATTERNS))) for each in range(inputs)], 0.0
@@ -55,7 +55,7 @@ class Forest:
             players = np.unique(owners)
             worth = _worth(tree, (owners == players[:, None]) @ (1 << np.arange(len(owners))))
             values = worth @ _shapley_weights(len(players))
-            slots += [(player, place, values[:, each]) for each, player in enumerate(players)]
+            slots += [(player, place, values[:, each]) for each, player in enumerate(players.tolist())]
             mean += worth[0, 0]
         slots.sort(key=lambda slot: slot[0])
         return Explainer(self, *map(np.array, zip(*slots, strict=True)), mean=float(mean))

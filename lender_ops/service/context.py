@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -22,7 +22,6 @@ from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.tokens import Tokens
 from lender_ops.workflows.workspace import Workspace
 
-Result = TypeVar("Result")
 SEE, PROTECTED = "see the status", "see protected data"
 _CODES = ((Unauthorised, 401), (Forbidden, 403), (Conflict, 409), (Refused, 422), (Busy, 503))
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -65,11 +64,11 @@ class Context:
         shown = to_jsonable_python(result) if who.may(PROTECTED) else withheld(result)
         return json_response(to_json(shown | {"rehearsal": self.workspace.is_rehearsal}))
 
-    async def of_plans(self, method: Callable[..., Result], *arguments: Any) -> Result:
+    async def of_plans[Result](self, method: Callable[..., Result], *arguments: Any) -> Result:
         """A method of `Plans` that reads the book."""
         return await self.in_a_worker(lambda workspace: method(Plans(workspace), *arguments))
 
-    async def in_a_worker(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def in_a_worker[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         if self._room.locked():
             raise Busy(f"{_MOST_WAITING} requests are already waiting to read the book. Try again.")
         try:

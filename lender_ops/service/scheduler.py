@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
 from joblib.externals.loky.backend.context import get_context
+lazy from apscheduler.schedulers.background import BackgroundScheduler
 
 from lender_ops.errors import Busy, Refused
 from lender_ops.ledger.jobs import Claim
@@ -33,8 +34,6 @@ class _Scheduler:
 
     def run(self) -> None:
         """An interval in UTC is not moved by a change of the clocks, as a cron trigger would be."""
-        from apscheduler.schedulers.background import BackgroundScheduler
-
         logging.getLogger("apscheduler").setLevel(logging.ERROR)  # it warns of each look skipped during a long job
         timer = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
         seconds = self._workspace.logged_settings().schedule.look_seconds
@@ -61,7 +60,7 @@ class _Scheduler:
     def _log_any_edit(self) -> None:
         try:
             self._watch.log_any_edit()
-        except (Refused, OSError):
+        except Refused, OSError:
             _log.warning("lender-ops.toml is refused, and `lender-ops status` says why")
 
     def _in_a_worker(self, claim: Claim) -> str:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib.externals import loky
 
@@ -15,7 +15,6 @@ from lender_ops.errors import Busy
 from lender_ops.service.logs import log_as_json
 from lender_ops.workflows.workspace import Workspace
 
-Result = TypeVar("Result")
 Lost = loky.BrokenProcessPool
 _NICENESS = 19
 
@@ -28,7 +27,7 @@ class Workers:
         self._lock, self._is_closed = threading.Lock(), False
         self._pool: Any = None
 
-    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    def submit[Result](self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
         """`work` is called with the workspace, and then the arguments."""
         with self._lock:
             if self._is_closed:
@@ -39,7 +38,7 @@ class Workers:
                 self._pool = None
                 return self._submit(work, arguments)
 
-    def _submit(self, work: Callable[..., Result], arguments: tuple[Any, ...]) -> Future[Result]:
+    def _submit[Result](self, work: Callable[..., Result], arguments: tuple[Any, ...]) -> Future[Result]:
         self._pool = self._pool or loky.ProcessPoolExecutor(
             self._count, timeout=self._idle_seconds, initializer=_begin, initargs=(os.getpid(),)
         )
@@ -73,7 +72,7 @@ def _begin(parent: int) -> None:
     follow_parent(parent, lambda: os._exit(1))
 
 
-def _call(again: Callable[[], Workspace], work: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+def _call[Result](again: Callable[[], Workspace], work: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
     workspace = again()
     with closing(workspace.ledger):
         return work(workspace, *arguments)

@@ -145,7 +145,7 @@ def _observational(accounts: Accounts, pair: Mask, policy: int, error_rate: floa
 
 def _controls(state: Floats) -> Floats:
     """A flag for each period of each date, and for how far behind the account was and how old."""
-    flags = [np.zeros(len(state))]
+    flags: list[Floats | Mask] = [np.zeros(len(state))]
     for column in (*state.T, state[:, 0] - state[:, 1]):
         if len(stated := column[~np.isnan(column)]):
             edges = np.unique(np.quantile(stated, np.arange(1, _PERIODS) / _PERIODS))

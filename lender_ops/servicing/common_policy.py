@@ -31,7 +31,9 @@ class CommonPolicy:
         self._weight, x = accounts.weight[self._rows], accounts.x[self._rows]
         fit_on = thinned(np.ones(len(accounts.bad), bool), 3 * _MOST_ROWS)
         counts = accounts.weight[fit_on] / accounts.weight[fit_on].mean()
-        self.risk = special.expit(fitted_on(accounts.x[fit_on], self._relieved[fit_on], counts).log_odds(x))
+        self.risk = special.expit(
+            fitted_on(accounts.x[fit_on], self._relieved[fit_on].astype(float), counts).log_odds(x)
+        )
         self._exposure = np.ones(len(x))
         if not accounts.exposed.all():
             self._exposure = special.expit(fitted_on(accounts.x[fit_on], accounts.exposed[fit_on], counts).log_odds(x))

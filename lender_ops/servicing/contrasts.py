@@ -31,7 +31,7 @@ class Contrasts:
         self._pairs = {policy: comparable(accounts, policy, reference, each) for policy in others}
         for policy, pair in self._pairs.items():
             bads = int(accounts.bad[pair.rows].sum())
-            if not pair.lack and min(bads, pair.rows.sum() - bads) < _FEWEST_OF_EACH:
+            if not pair.lack and min(bads, int(pair.rows.sum()) - bads) < _FEWEST_OF_EACH:
                 lack = (
                     f"its accounts need {_FEWEST_OF_EACH} bad and {_FEWEST_OF_EACH} good outcomes, "
                     f"so log the policy of those that cured too"

@@ -32,7 +32,7 @@ class Reading:
     start: Floats
 
     @classmethod
-    def of(cls, book: Book, outcomes: Outcomes) -> "Reading":
+    def of(cls, book: Book, outcomes: Outcomes) -> Reading:
         spells, lives, matured, bad = (
             book.spells,
             outcomes.lives,
@@ -83,7 +83,7 @@ class Reading:
         )
         for kind, most in kinds:
             kept = thinned(kind, min(most, room))
-            weight[kept] = kind.sum() / max(kept.sum(), 1)
+            weight[kept] = kind.sum() / (kept.sum() or 1)
         rows = weight > 0
         features, amount = book.features(rows), applications.principal[rows] / book.settings.minor_units
         own = {

@@ -58,7 +58,7 @@ def transport(book: Book, reference: str | None = None) -> Transport:
     base = _usual(reading) if named is None else named
     found = replace(found, reference=names[base])
     labels = reading.labels()
-    shares = {each.policy: each.loans / reading.treated.sum() for each in labels if each.policy != NO_POLICY}
+    shares = {each.policy: each.loans / int(reading.treated.sum()) for each in labels if each.policy != NO_POLICY}
     others = [names.index(name) for name in shares if name != names[base]][:_MOST_POLICIES]
     found = replace(
         found, loans=int(reading.matured.sum()), labels=labels, answers=_answers(labels, shares, names[base], ())

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.shadow import exports
 from lender_ops.shadow.applicants import noise

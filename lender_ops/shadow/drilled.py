@@ -13,7 +13,7 @@ from lender_ops.stats.shares import Share
 
 Looks = list[tuple[int, Sequence[Check]]]
 """One run's checks, at so many days after the fault began."""
-Looking = Generator[tuple[int, Sequence[Check]], None, None]
+Looking = Generator[tuple[int, Sequence[Check]]]
 _RELIABLY, _TOO_NOISY = 0.8, 0.1
 
 

@@ -36,7 +36,7 @@ def originations(world: World, scale: Score | None = None) -> pd.DataFrame:
     return table
 
 
-def written_scores(safety: Floats, scale: Score | None) -> "pd.Series[float]":
+def written_scores(safety: Floats, scale: Score | None) -> pd.Series[float]:
     if scale and scale.grades:
         return pd.Series(-safety.round()).map(dict(enumerate(scale.grades)))
     return pd.Series(safety * (scale.safety(1.0) if scale else 1) + 0.0).convert_dtypes()

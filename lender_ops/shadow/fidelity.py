@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
+lazy from scipy import stats
+lazy from sklearn.metrics import pairwise_distances_argmin_min
 
 from lender_ops.results import Check, Status, Unknown, gravest, verdict
 from lender_ops.shadow.leaves import BEND, Coding
@@ -182,7 +184,6 @@ def _two_samples(ours: Floats, real: Floats) -> Check:
 
 def _copies(ours: Floats, training: Floats, held_out: Floats) -> Check:
     """With many columns, a few central rows are nearest to all. So rows with shuffled columns set the baseline."""
-    from sklearn.metrics import pairwise_distances_argmin_min
 
     def nearer_training(rows: Floats) -> float:
         halves = (each[: min(len(training), len(held_out))] for each in (training, held_out))

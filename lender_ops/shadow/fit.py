@@ -38,7 +38,7 @@ class Basis:
     imports: tuple[int, ...]
 
     @classmethod
-    def of(cls, view: View, settings: Settings) -> "Basis":
+    def of(cls, view: View, settings: Settings) -> Basis:
         score = settings.score
         meanings = (
             settings.feature_types,

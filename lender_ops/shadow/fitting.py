@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.book.book import Book
 from lender_ops.book.columns import last_day

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
+lazy from scipy import optimize
 
 from lender_ops.decisions.plan_files import LendingFile, band_of
 from lender_ops.decisions.plans import Terms

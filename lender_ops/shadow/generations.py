@@ -55,7 +55,7 @@ def _line(scenario: Scenario, grader: Grader, lottery_share: float, seed: int) -
     for number in range(GENERATIONS):
         risk = world.key.risk
         found.append(
-            (approved.mean(), 1 - approved[risk <= appetite].mean(), risk[approved].sum() / max(approved.sum(), 1))
+            (approved.mean(), 1 - approved[risk <= appetite].mean(), risk[approved].sum() / (approved.sum() or 1))
         )
         funded = approved | (noise(world.seed, "lottery").random(len(x)) < lottery_share)
         if funded.any():

@@ -49,7 +49,7 @@ class Grader:
     model: Model
     applicants: int
 
-    def within_the_declines(self, scenario: Scenario) -> "Grader":
+    def within_the_declines(self, scenario: Scenario) -> Grader:
         """Without the budgets that would buy more loans than a cohort has declines."""
         declines = (~cohort(scenario.turned(cutoff_depth=0), self.applicants, 0).decisions.approved).sum()
         return replace(self, budgets=[loans for loans in self.budgets if loans <= 0.9 * declines])

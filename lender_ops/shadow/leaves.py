@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import special
+lazy from sklearn.tree import DecisionTreeRegressor
 
 from lender_ops.stats import Floats
 
@@ -29,13 +30,13 @@ class Coding:
     """How many of the levels are causes of their own."""
 
     @classmethod
-    def of_each(cls, table: pd.DataFrame) -> dict[str, "Coding"]:
+    def of_each(cls, table: pd.DataFrame) -> dict[str, Coding]:
         categories = len(table.select_dtypes(exclude="number").columns)
         shown = min(max(6 * _MOST_LEVELS // max(categories, 1), _LEVELS), _MOST_LEVELS)
         return {name: replace(cls.of(table[name]), shown=shown) for name in table.columns}
 
     @classmethod
-    def of(cls, column: "pd.Series[float]") -> "Coding":
+    def of(cls, column: pd.Series[float]) -> Coding:
         name, has_gaps = str(column.name), bool(column.isna().any())
         if not pd.api.types.is_numeric_dtype(column):
             counts = column.value_counts(sort=not isinstance(column.dtype, pd.CategoricalDtype))
@@ -47,13 +48,13 @@ class Coding:
         ranks = (np.searchsorted(stated, knots) + np.searchsorted(stated, knots, side="right")) / 2 / len(stated)
         return cls(name, None, knots, special.ndtri(ranks), has_gaps)
 
-    def values(self, column: "pd.Series[float]") -> Floats:
+    def values(self, column: pd.Series[float]) -> Floats:
         if self.levels is None:
             return np.asarray(column, float)
         places = pd.Index(self.levels).get_indexer(pd.Index(column))
         return np.asarray(np.where(column.isna(), np.nan, np.where(places < 0, len(self.levels) - 1, places)), float)
 
-    def recorded(self, values: Floats) -> "Floats | pd.Categorical[str]":
+    def recorded(self, values: Floats) -> Floats | pd.Categorical[str]:
         if self.levels is None:
             return values
         return pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), pd.Index(self.levels, dtype=str))
@@ -81,8 +82,6 @@ class Leaves:
         leaf_rows: int,
         most_causes: int,
     ) -> None:
-        from sklearn.tree import DecisionTreeRegressor
-
         self.coding, targets = coding, _targets(coding, values)
         causes = {name: column for each in parents.values() for name, column in each.items() if name[-1] != BEND}
         centred = targets - targets.mean(axis=0)

@@ -36,7 +36,7 @@ class Trace:
     moves: tuple[tuple[str, date], ...]
 
     @classmethod
-    def of(cls, lottery: Lottery) -> "Trace":
+    def of(cls, lottery: Lottery) -> Trace:
         plan, budget = lottery.plan, lottery.budget
         moves: list[tuple[str, int]] = (
             [(each.move, each.at) for each in lottery.ladder.events] if lottery.ladder else []
@@ -84,7 +84,7 @@ class Stage:
     def future(self, weather: Weather, seed: int) -> World:
         return self.pool.at(weather.bad_rate).future(self.terms, self.days, self.last_day, weather.has_downturn, seed)
 
-    def rehearsed(self, weather: Weather, seed: int) -> "Rehearsal":
+    def rehearsed(self, weather: Weather, seed: int) -> Rehearsal:
         return Rehearsal(self, self.future(weather, seed))
 
     def runs(self, weathers: Sequence[Weather], seed: int) -> list[Run]:

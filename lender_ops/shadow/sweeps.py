@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
@@ -15,7 +15,6 @@ from lender_ops.errors import Refused
 from lender_ops.results import Estimate
 from lender_ops.stats import Floats
 
-Result = TypeVar("Result")
 MOST_SEEDS = 10_000
 
 
@@ -42,7 +41,7 @@ class Sweep:
         if self.progress:
             self.progress(doing)
 
-    def run(self, doing: str, work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> list[Result]:
+    def run[Result](self, doing: str, work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]]) -> list[Result]:
         found: list[Result] = []
         self.say(doing)
         with self._backend():
@@ -81,7 +80,7 @@ def _threads() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def on_one_thread(work: Callable[..., Result], *arguments: Any) -> Result:
+def on_one_thread[Result](work: Callable[..., Result], *arguments: Any) -> Result:
     with _threads().limit(limits=1):
         return work(*arguments)
 

@@ -29,7 +29,7 @@ class Curve:
     overall: float
 
     @classmethod
-    def of(cls, safety: Floats, risk: Floats) -> "Curve":
+    def of(cls, safety: Floats, risk: Floats) -> Curve:
         order = np.argsort(safety, kind="stable")[: np.count_nonzero(~np.isnan(safety))]
         parts = np.array_split(order, _POINTS) if len(order) >= _POINTS else []
         scores, rates = (tuple(float(each[part].mean()) for part in parts) for each in (safety, risk))

@@ -119,5 +119,5 @@ def _one_cohort(scenario: Scenario, questions: Do, applicants: int, seed: int) -
     return found
 
 
-def _others(column: "pd.Series[Any]", seed: int) -> "pd.Series[Any]":
+def _others(column: pd.Series[Any], seed: int) -> pd.Series[Any]:
     return column.dropna().sample(len(column), replace=True, random_state=noise(seed, "what if")).reset_index(drop=True)

@@ -64,11 +64,11 @@ class World:
         day = self.day + self.key.books_after_days
         return np.where(self.decisions.approved & (day <= self.last_day), day, np.nan)
 
-    def funding(self, approved: Mask) -> "World":
+    def funding(self, approved: Mask) -> World:
         return replace(self, decisions=replace(self.decisions, approved=approved))
 
 
-def decision_column(approved: Mask, override: Mask, knocked_out: Mask) -> "pd.Categorical[str]":
+def decision_column(approved: Mask, override: Mask, knocked_out: Mask) -> pd.Categorical[str]:
     """`approved` is by the policy. Whoever is in none of the three was declined."""
     return pd.Categorical.from_codes(np.select([approved, override, knocked_out], [0, 1, 3], 2), pd.Index(DECISIONS))
 

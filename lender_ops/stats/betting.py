@@ -52,7 +52,7 @@ class Bets:
             middle = (low + high) / 2
             enough = special.logsumexp(_FAITH + gain * np.exp(middle)[:, None], axis=1) >= -np.log(self.error_rate)
             low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-        return np.where(high < 18, np.exp(high), np.inf)
+        return np.asarray(np.where(high < 18, np.exp(high), np.inf))
 
     def _guess(self, below: bool) -> float:
         return self.near * (1 - _EXPECTED_GAP) if below else max(1 - self.near * (1 + _EXPECTED_GAP), 0.01)

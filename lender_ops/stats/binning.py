@@ -38,7 +38,7 @@ class Bins:
     def fold(self, code_counts: Ints) -> Ints:
         """Counts by code on the last axis become counts by bin."""
         membership = np.eye(MAX_CODES, dtype=np.int64)[self.bin_of_code]
-        return code_counts[..., : len(self.bin_of_code)] @ membership
+        return np.asarray(code_counts[..., : len(self.bin_of_code)] @ membership)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class NumberBins(Bins):
     edges: Floats
 
     @classmethod
-    def fit(cls, reference: Floats, name: Callable[[float], str] = short) -> "NumberBins":
+    def fit(cls, reference: Floats, name: Callable[[float], str] = short) -> NumberBins:
         ordered = _without_sentinels(np.sort(reference[np.isfinite(reference)]))
         if not len(ordered):
             return cls(("missing", "sentinel", "any value"), np.arange(3), np.array([2]), np.empty(0))
@@ -94,7 +94,7 @@ class CategoryBins(Bins):
     group_starts: NDArray[np.object_]
 
     @classmethod
-    def fit(cls, reference: pa.Array) -> "CategoryBins":
+    def fit(cls, reference: pa.Array) -> CategoryBins:
         tally = pc.value_counts(reference.drop_null())
         tally = tally.take(pc.sort_indices(tally.field("values")))
         known, counts = tally.field("values"), tally.field("counts").to_numpy()

@@ -20,7 +20,7 @@ class Means:
     """The cases of known group that would be as precise."""
 
     @classmethod
-    def by_code(cls, values: Floats, codes: Ints, groups: int) -> "Means":
+    def by_code(cls, values: Floats, codes: Ints, groups: int) -> Means:
         count = np.bincount(codes, minlength=groups).astype(float)
         mean = np.bincount(codes, values, groups) / np.maximum(count, 1)
         return cls(
@@ -28,14 +28,14 @@ class Means:
         )
 
     @classmethod
-    def by_weighting(cls, values: Floats, chances: Floats) -> "Means":
+    def by_weighting(cls, values: Floats, chances: Floats) -> Means:
         """Each case counts towards each group by its chance of being in it. That pulls the groups together."""
         count = chances.sum(axis=0)
         mean, square = (each @ chances / np.maximum(count, _TINY) for each in (values, values**2))
         return cls(count, mean, np.maximum(square - mean**2, 0), count)
 
     @classmethod
-    def by_regression(cls, values: Floats, chances: Floats, place: Floats | None = None) -> "Means":
+    def by_regression(cls, values: Floats, chances: Floats, place: Floats | None = None) -> Means:
         """Unbiased if the chances bear on the value only through the group, or also through the columns of `place`."""
         weighted, x, to_means = cls.by_weighting(values, chances), chances, np.eye(chances.shape[1])
         if place is not None:

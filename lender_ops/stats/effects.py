@@ -70,7 +70,7 @@ class Line:
     residuals: Floats
 
     @classmethod
-    def fit(cls, x: Floats, y: Floats) -> "Line":
+    def fit(cls, x: Floats, y: Floats) -> Line:
         """Least squares, with White's covariance."""
         inverse = np.linalg.pinv(x.T @ x, 1e-10, hermitian=True)
         weights = inverse @ (y @ x)

@@ -45,7 +45,7 @@ class Logistic:
         return cls(weights, np.linalg.inv(information), float(volume - reached))
 
     def log_odds(self, x: Floats) -> Floats:
-        return x @ self.weights
+        return np.asarray(x @ self.weights)
 
     def errors(self, x: Floats) -> Floats:
         """The standard error of each row's log-odds."""

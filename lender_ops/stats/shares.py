@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
+lazy from scipy import stats
 
 from lender_ops.results import Estimate
 from lender_ops.stats import Floats, Mask
@@ -17,11 +18,11 @@ class Share:
     trials: float
 
     @classmethod
-    def of(cls, events: Mask, among: Mask) -> "Share":
+    def of(cls, events: Mask, among: Mask) -> Share:
         return cls(int(np.count_nonzero(events & among)), int(np.count_nonzero(among)))
 
     @classmethod
-    def weighted(cls, events: Mask, weights: Floats) -> "Share":
+    def weighted(cls, events: Mask, weights: Floats) -> Share:
         """The Hájek mean, at Kish's effective sample size."""
         trials = weights.sum() ** 2 / (weights**2).sum()
         return cls(float(np.average(events, weights=weights) * trials), float(trials))
@@ -38,8 +39,6 @@ class Share:
 
 def chance_of_rise(now: Share, before: Share) -> float:
     """Fisher's one-sided p-value that `now` is the higher rate."""
-    from scipy import stats  # slow to load, and only the monitors need it
-
     events, trials = round(now.events), round(now.trials)
     return float(stats.hypergeom.sf(events - 1, trials + round(before.trials), events + round(before.events), trials))
 

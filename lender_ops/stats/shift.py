@@ -68,7 +68,7 @@ def _g_test(reference: Ints, current: Ints) -> Floats:
         for side in (reference, current)
     )
     freedom = (both > 0).sum(-1) - 1
-    return np.where(freedom > 0, special.chdtrc(np.maximum(freedom, 1), np.maximum(g, 0)), 1.0)
+    return np.asarray(np.where(freedom > 0, special.chdtrc(np.maximum(freedom, 1), np.maximum(g, 0)), 1.0))
 
 
 def _rows(counts: Ints) -> Ints:

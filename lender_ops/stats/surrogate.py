@@ -1,7 +1,8 @@
 """Small models that explain a score, or extend its trend."""
 
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
+lazy from sklearn.linear_model import Ridge
 
 from lender_ops.stats import Floats, Ints, Mask
 from lender_ops.stats.logistic import Logistic
@@ -12,8 +13,6 @@ def bin_effects(bins: Ints, width: int, score: Floats) -> tuple[Floats, float]:
 
     `bins` has a row for each column. Effects are centred, so a bin that no row fell in has none.
     """
-    from sklearn.linear_model import Ridge
-
     columns, rows = bins.shape
     places = (bins + width * np.arange(columns)[:, None]).T.ravel()
     design = sparse.csr_matrix(

@@ -16,6 +16,8 @@ from lender_ops.moments import given_date
 from lender_ops.results import Check
 from lender_ops.workflows.plans import checked_note
 from lender_ops.workflows.workspace import Workspace
+lazy from lender_ops.workflows.schedule import channels
+lazy from lender_ops.workflows.sending import deliver
 
 Numbers = int | Sequence[int]
 
@@ -57,9 +59,6 @@ class Alerts:
 
     def test(self) -> list[str]:
         """Sends one message to each channel now, and returns the channels."""
-        from lender_ops.workflows.schedule import channels
-        from lender_ops.workflows.sending import deliver
-
         if not (configured := channels(settings := self._workspace.settings())):
             raise Refused("Alerts go nowhere. Add [alerts.email] or [alerts.webhook] to lender-ops.toml.")
         for channel in configured:

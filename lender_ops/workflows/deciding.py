@@ -19,6 +19,8 @@ from lender_ops.errors import Refused
 from lender_ops.intake.text_files import open_text
 from lender_ops.ledger import log
 from lender_ops.workflows.workspace import SettingsWatch, Workspace
+lazy from lender_ops.intake.applicants import accounts_in
+lazy from lender_ops.intake.requests import RequestTable
 
 _WAIT_SECONDS = 60
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -70,8 +72,6 @@ class Deciding:
         elif isinstance(data, Path) and data.name.lower().removesuffix(".gz").endswith(_JSON_LINES) and mapping is None:
             requests = partial(_json_lines, data, options["encoding"] or "utf-8")
         else:
-            from lender_ops.intake.requests import RequestTable
-
             with self._workspace.ledger.read() as view:
                 policy = Standing.of(view).policy(self._workspace.at())
             table = RequestTable(data, mapping, options, settings, needs_score=not (policy and policy.challenger))
@@ -96,8 +96,6 @@ class Deciding:
         if isinstance(given, Sequence) and not isinstance(given, str):
             rows = ((f"Account {number}", plain(each)) for number, each in enumerate(given, 1))
         else:
-            from lender_ops.intake.applicants import accounts_in
-
             table = Path(given) if isinstance(given, str | os.PathLike) else given
             rows = accounts_in(table, mapping, options, self._workspace.settings())
         if not (accounts := [Behind.check(row, where) for where, row in rows]):

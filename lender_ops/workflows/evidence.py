@@ -17,6 +17,7 @@ from lender_ops.experiments.evidence import Evidence, evidence_map
 from lender_ops.experiments.what_if import Comparison, Rival
 from lender_ops.settings import Score
 from lender_ops.workflows.csv_files import check_destination, write_csv
+lazy from lender_ops.intake.scores import read_scores
 
 _MOST_HIDDEN_ODDS = 100
 
@@ -59,8 +60,6 @@ class Asked:
             if book.score is None:
                 raise Refused("--cutoff needs a [score] table in lender-ops.toml, or other --scores.")
             return Rival(book.score.with_cutoff(self.cutoff or 0))
-        from lender_ops.intake.scores import read_scores
-
         ids, values, is_pd = read_scores(Path(self.scores) if _is_path(self.scores) else self.scores, book.day)
         if not is_pd and not self.higher_is:
             raise Refused("Say which way the other score runs, with --higher-is safer or --higher-is riskier.")

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from lender_ops.decisions.gate import Gate
 from lender_ops.decisions.plan_files import PlanFile, PolicyFile
@@ -19,11 +18,14 @@ from lender_ops.ledger.view import View
 from lender_ops.moments import date_at, day_of
 from lender_ops.results import Check
 from lender_ops.settings import Settings
-
-if TYPE_CHECKING:
-    from lender_ops.book.book import Book
-    from lender_ops.experiments.brief import Brief
-    from lender_ops.scoring.challenger import Scorer
+lazy from lender_ops.book.book import Book
+lazy from lender_ops.experiments.brief import Brief
+lazy from lender_ops.fairness.gate import gate_for_plan
+lazy from lender_ops.scoring import catalog
+lazy from lender_ops.scoring.beside import swap_for
+lazy from lender_ops.scoring.card import STORED
+lazy from lender_ops.scoring.challenger import Scorer
+lazy from lender_ops.shadow.sweeps import on_one_thread
 
 
 def with_its_model(file: PlanFile, view: View) -> PlanFile:
@@ -34,13 +36,10 @@ def with_its_model(file: PlanFile, view: View) -> PlanFile:
     return file.model_copy(update={"model": held.get(file.model.casefold(), file.model)})
 
 
-def with_its_challenger(terms: Terms, brief: "Brief", book: "Book", now: int) -> tuple[Terms, "Brief"]:
+def with_its_challenger(terms: Terms, brief: Brief, book: Book, now: int) -> tuple[Terms, Brief]:
     """What a policy's challenger would have done, or a warning that the policy has none."""
     if not isinstance(terms.file, PolicyFile):
         return terms, brief
-    from lender_ops.scoring.beside import swap_for
-    from lender_ops.scoring.card import STORED
-
     held, warnings = models.cards(book.view), list(brief.warnings)
     in_force = book.standing.policy(max(now, terms.starts_at), binding=True)
     if terms.challenger:
@@ -67,10 +66,7 @@ def with_its_challenger(terms: Terms, brief: "Brief", book: "Book", now: int) ->
     return terms, replace(brief, warnings=tuple(warnings))
 
 
-def gate_for(terms: Terms, book: "Book", now: int) -> Gate:
-    from lender_ops.fairness.gate import gate_for_plan
-    from lender_ops.shadow.sweeps import on_one_thread
-
+def gate_for(terms: Terms, book: Book, now: int) -> Gate:
     if terms.challenger and isinstance(terms.file, PolicyFile):
         _fit_to_go_live(terms, book)
     return (
@@ -78,11 +74,8 @@ def gate_for(terms: Terms, book: "Book", now: int) -> Gate:
     )
 
 
-def _fit_to_go_live(terms: Terms, book: "Book") -> "Scorer":
+def _fit_to_go_live(terms: Terms, book: Book) -> Scorer:
     """No waiver lifts these refusals."""
-    from lender_ops.scoring import catalog
-    from lender_ops.scoring.challenger import Scorer
-
     assert terms.challenger and terms.score.cutoff is not None
     name, scorer = terms.challenger, Scorer.of(models.stored(book.view, terms.challenger))
     scorer.check_scale(terms.score)

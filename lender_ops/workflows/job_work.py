@@ -7,6 +7,11 @@ from lender_ops.ledger.jobs import Claim
 from lender_ops.moments import date_of
 from lender_ops.workflows import schedule
 from lender_ops.workflows.workspace import Workspace
+lazy from lender_ops.workflows.night import run_night
+lazy from lender_ops.workflows.packs import Packs
+lazy from lender_ops.workflows.pulling import Pull
+lazy from lender_ops.workflows.sending import send
+lazy from lender_ops.workflows.shadow import Shadow
 
 
 def perform(workspace: Workspace, claim: Claim) -> str:
@@ -14,25 +19,15 @@ def perform(workspace: Workspace, claim: Claim) -> str:
     kind, _, about = claim.name.partition(" ")
     match kind:
         case schedule.PULL:
-            from lender_ops.workflows.pulling import Pull
-
             return Pull(workspace, about).run()
         case schedule.SEND:
-            from lender_ops.workflows.sending import send
-
             return send(workspace, about, claim)
         case schedule.NIGHT:
-            from lender_ops.workflows.night import run_night
-
             return f"Its status is {run_night(workspace, date_of(claim.key), None, since=claim.position).status}."
         case schedule.PACK:
-            from lender_ops.workflows.packs import Packs
-
             quarter = Quarter.holding(date_of(claim.key + 1)).before
             return f"The pack for {quarter.name} has the status {Packs(workspace).quarterly(quarter.name).status}."
         case schedule.SHADOW:
-            from lender_ops.workflows.shadow import Shadow
-
             return Shadow(workspace).refresh(date_of(claim.key))
     with workspace.turn("expiry") as (_, standing, now):
         standing.expire(now)

@@ -42,7 +42,7 @@ class Job:
     """What it did, or why it failed."""
 
     @classmethod
-    def of(cls, claim: Claim, database_time: int) -> "Job":
+    def of(cls, claim: Claim, database_time: int) -> Job:
         started, finished, retry = (
             moment(at) if at else None for at in (claim.started_at, claim.finished_at, claim.retry_at)
         )
@@ -130,7 +130,7 @@ class Jobs:
                 note = self._perform(claim)
             ended = replace(released, finished_at=self._workspace.at(), note=note)
             _log.info("job done", extra={"fields": about})
-        except (Stopping, Unreachable, KeyboardInterrupt):
+        except Stopping, Unreachable, KeyboardInterrupt:
             with suppress(Busy):
                 self._record(claim, released)
             raise

@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
+
+lazy import pandas as pd
 
 from lender_ops.decisions.assigning import Assignment
 from lender_ops.decisions.audit import Audit
@@ -28,28 +30,35 @@ from lender_ops.workflows.deciding import CheckedBatch, Deciding
 from lender_ops.workflows.plans import FullStatus, Plans
 from lender_ops.workflows.tokens import Tokens
 from lender_ops.workflows.workspace import Now, Workspace, audit_page
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from lender_ops.experiments.brief import Brief
-    from lender_ops.experiments.evidence import Evidence
-    from lender_ops.experiments.replayed import Replayed
-    from lender_ops.fairness.findings import Review
-    from lender_ops.intake.loading import ImportResult
-    from lender_ops.monitors.observed import Reconciliation
-    from lender_ops.reporting.night import Night
-    from lender_ops.servicing.findings import Transport
-    from lender_ops.shadow.drilled import Drilled
-    from lender_ops.shadow.dry_run import DryRun
-    from lender_ops.workflows.backups import Backup, Exported, Restored
-    from lender_ops.workflows.erasing import Erasing, Erasure
-    from lender_ops.workflows.jobs import Jobs
-    from lender_ops.workflows.models import Models
-    from lender_ops.workflows.packs import Packs
-    from lender_ops.workflows.plans import Proposal
-    from lender_ops.workflows.shadow import Shadow
-    from lender_ops.workflows.starting import Started
+lazy from lender_ops.experiments.brief import Brief
+lazy from lender_ops.experiments.evidence import Evidence
+lazy from lender_ops.experiments.replayed import Replayed
+lazy from lender_ops.fairness.findings import Review
+lazy from lender_ops.intake.loading import ImportResult
+lazy from lender_ops.intake.maps import FileOptions
+lazy from lender_ops.monitors.observed import Reconciliation, reconciliation
+lazy from lender_ops.reporting.night import Night
+lazy from lender_ops.reporting.pages import render
+lazy from lender_ops.servicing.findings import Transport
+lazy from lender_ops.shadow.drilled import Drilled
+lazy from lender_ops.shadow.dry_run import DryRun
+lazy from lender_ops.shadow.sweeps import Sweep
+lazy from lender_ops.workflows.backups import Backup, Exported, Restored, back_up, export, move_to_postgres, restore
+lazy from lender_ops.workflows.drill import run_drills
+lazy from lender_ops.workflows.dry_run import run_dry
+lazy from lender_ops.workflows.erasing import Erasing, Erasure
+lazy from lender_ops.workflows.evidence import Asked as AskedOfEvidence
+lazy from lender_ops.workflows.fairness import Asked, run_fairness
+lazy from lender_ops.workflows.importing import Importing
+lazy from lender_ops.workflows.jobs import Jobs
+lazy from lender_ops.workflows.models import Models
+lazy from lender_ops.workflows.night import run_night
+lazy from lender_ops.workflows.packs import Packs
+lazy from lender_ops.workflows.plans import Proposal
+lazy from lender_ops.workflows.replay import run_replay
+lazy from lender_ops.workflows.servicing import run_servicing
+lazy from lender_ops.workflows.shadow import Shadow
+lazy from lender_ops.workflows.starting import Started, start
 
 PathLike = str | os.PathLike[str]
 MapLike = PathLike | Mapping[str, Any] | None
@@ -74,17 +83,14 @@ class Lender:
     @staticmethod
     def init(
         path: PathLike, sample: PathLike | None = None, *, encoding: str | None = None, sheet: str | None = None
-    ) -> "Started":
+    ) -> Started:
         """Writes a new workspace's settings. With a sample file, drafts them and a map from it."""
-        from lender_ops.intake.maps import FileOptions
-        from lender_ops.workflows.starting import start
-
         options = FileOptions(encoding=encoding or FileOptions().encoding, sheet=sheet)
         return start(Path(path), Path(sample) if sample else None, options)
 
     def import_data(
         self,
-        data: "PathLike | pd.DataFrame",
+        data: PathLike | pd.DataFrame,
         map: MapLike = None,
         *,
         as_of: date | str | None = None,
@@ -93,10 +99,8 @@ class Lender:
         sheet: str | None = None,
         again: bool = False,
         progress: OnProgress | None = None,
-    ) -> "ImportResult":
+    ) -> ImportResult:
         """Imports a file or a DataFrame, all or nothing. `map` is a TOML file, or the same content as a dict."""
-        from lender_ops.workflows.importing import Importing
-
         importing = Importing(self._workspace, map, set_aside, given_date(as_of), progress)
         return importing.from_data(data, {"encoding": encoding, "sheet": sheet}, again)
 
@@ -110,10 +114,8 @@ class Lender:
         set_aside: PathLike | None = None,
         again: bool = False,
         progress: OnProgress | None = None,
-    ) -> "ImportResult":
+    ) -> ImportResult:
         """Imports the result of a query against the lender's own database."""
-        from lender_ops.workflows.importing import Importing
-
         return Importing(self._workspace, map, set_aside, given_date(as_of), progress).from_query(url, sql, again)
 
     def imports(self) -> list[ImportRecord]:
@@ -127,10 +129,8 @@ class Lender:
             settle_import(batch, self._workspace.at, undoing=True)
         return self.imports()[number - 1]
 
-    def nightly(self, date: date | str | None = None, *, position: int | None = None) -> "Night":
+    def nightly(self, date: date | str | None = None, *, position: int | None = None) -> Night:
         """Runs every monitor for a business date, by default the last full day, and writes the report."""
-        from lender_ops.workflows.night import run_night
-
         return run_night(self._workspace, given_date(date), position)
 
     def evidence(
@@ -141,14 +141,12 @@ class Lender:
         hidden_odds: float = 2.0,
         applicants: PathLike | None = None,
         cutoff: float | str | None = None,
-        scores: "PathLike | pd.DataFrame | None" = None,
+        scores: PathLike | pd.DataFrame | None = None,
         higher_is: str | None = None,
         swaps: PathLike | None = None,
-    ) -> "Evidence":
+    ) -> Evidence:
         """What is known about each score band. With another `cutoff` or `scores`, also what that policy would do."""
-        from lender_ops.workflows.evidence import Asked
-
-        asked = Asked(hidden_odds, _path(applicants), cutoff, scores, higher_is, _path(swaps))
+        asked = AskedOfEvidence(hidden_odds, _path(applicants), cutoff, scores, higher_is, _path(swaps))
         with self._workspace.book(given_date(date), position) as book:
             return asked.evidence(book)
 
@@ -158,7 +156,7 @@ class Lender:
 
     def decide_all(
         self,
-        data: "PathLike | pd.DataFrame | Sequence[Mapping[str, Any]]",
+        data: PathLike | pd.DataFrame | Sequence[Mapping[str, Any]],
         map: MapLike = None,
         *,
         encoding: str | None = None,
@@ -172,7 +170,7 @@ class Lender:
 
     def checked_batch(
         self,
-        data: "PathLike | pd.DataFrame | Sequence[Mapping[str, Any]]",
+        data: PathLike | pd.DataFrame | Sequence[Mapping[str, Any]],
         map: MapLike = None,
         *,
         encoding: str | None = None,
@@ -192,23 +190,19 @@ class Lender:
             found = auditor.audit(application_id)
         if not page:
             return found
-        from lender_ops.reporting.pages import render
-
         html = render("audit.html", found=found, lender=workspace.settings().name, rehearsal=self.is_rehearsal)
         return replace(found, report=str(workspace.publish(audit_page(found.application_id), html, PRIVATE)))
 
-    def reconcile(self, date: date | str | None = None) -> "Reconciliation":
+    def reconcile(self, date: date | str | None = None) -> Reconciliation:
         """Compares observe-only answers with the lender's own decisions."""
-        from lender_ops.monitors.observed import reconciliation
-
         with self._workspace.book(given_date(date)) as book:
             return reconciliation(book)
 
-    def plan(self, plan: PlanLike, date: date | str | None = None, *, chance: float = 0.8) -> "Brief":
+    def plan(self, plan: PlanLike, date: date | str | None = None, *, chance: float = 0.8) -> Brief:
         """Prices a plan file, or the same content as a dict, and writes its brief. The ledger gains no plan."""
         return self._plans.price(_plan(plan), given_date(date), chance)
 
-    def propose(self, plan: PlanLike, by: str | None = None, *, token: str | None = None) -> "Proposal":
+    def propose(self, plan: PlanLike, by: str | None = None, *, token: str | None = None) -> Proposal:
         """Freezes the plan with the planner's rates. Outside a rehearsal, `token` must be that of `by`."""
         return self._plans.propose(_plan(plan), by, token)
 
@@ -266,17 +260,13 @@ class Lender:
         seeds: int = 1,
         seed: int = 0,
         progress: OnProgress | None = None,
-    ) -> "Replayed":
+    ) -> Replayed:
         """Hides the outcomes below a cutoff, runs the plan on the book, and grades it. The ledger gains nothing."""
-        from lender_ops.workflows.replay import run_replay
-
         return run_replay(self._workspace, _plan(plan), given_date(date), cutoff, range(seed, seed + seeds), progress)
 
     @property
-    def shadow(self) -> "Shadow":
+    def shadow(self) -> Shadow:
         """`fit`, `sample`, `frontier`, `what_if` and `servicing`."""
-        from lender_ops.workflows.shadow import Shadow
-
         return Shadow(self._workspace)
 
     def dry_run(
@@ -289,11 +279,8 @@ class Lender:
         workers: int | None = None,
         dask: str | None = None,
         progress: OnProgress | None = None,
-    ) -> "DryRun":
+    ) -> DryRun:
         """Runs a plan's future in good and bad worlds that are fitted to the book. The ledger gains nothing."""
-        from lender_ops.shadow.sweeps import Sweep
-        from lender_ops.workflows.dry_run import run_dry
-
         return run_dry(self._workspace, _plan(plan), given_date(date), Sweep(seeds, seed, workers, dask, progress))
 
     def drill(
@@ -306,11 +293,8 @@ class Lender:
         workers: int | None = None,
         dask: str | None = None,
         progress: OnProgress | None = None,
-    ) -> "Drilled":
+    ) -> Drilled:
         """Plants faults in the fitted world, and measures every gate. The ledger gains nothing."""
-        from lender_ops.shadow.sweeps import Sweep
-        from lender_ops.workflows.drill import run_drills
-
         names = [only] if isinstance(only, str) else only
         return run_drills(self._workspace, names, given_date(date), Sweep(seeds, seed, workers, dask, progress))
 
@@ -326,10 +310,8 @@ class Lender:
         by: str | None = None,
         token: str | None = None,
         progress: OnProgress | None = None,
-    ) -> "Review":
+    ) -> Review:
         """Disparities and proxies, of your decisions or of those that `model` would make. `rows` needs its own role."""
-        from lender_ops.workflows.fairness import Asked, run_fairness
-
         asked = Asked(days, model, alternatives, _path(rows), by, token, progress)
         return run_fairness(self._workspace, asked, given_date(date), position)
 
@@ -349,23 +331,19 @@ class Lender:
         return self._plans.waive(check, last_day, reason, plan, by, token)
 
     @property
-    def model(self) -> "Models":
+    def model(self) -> Models:
         """`train`, `score`, `scores`, `export`, `card` and `cards`."""
-        from lender_ops.workflows.models import Models
-
         return Models(self._workspace)
 
     def servicing(
         self, date: date | str | None = None, *, position: int | None = None, reference: str | None = None
-    ) -> "Transport":
+    ) -> Transport:
         """Whether the score survives a change in collections. `reference` is the policy that it will run under."""
-        from lender_ops.workflows.servicing import run_servicing
-
         return run_servicing(self._workspace, given_date(date), position, reference)
 
     def assign(
         self,
-        accounts: "PathLike | pd.DataFrame | Sequence[Mapping[str, Any]]",
+        accounts: PathLike | pd.DataFrame | Sequence[Mapping[str, Any]],
         map: MapLike = None,
         *,
         encoding: str | None = None,
@@ -385,10 +363,8 @@ class Lender:
         return Alerts(self._workspace)
 
     @property
-    def jobs(self) -> "Jobs":
+    def jobs(self) -> Jobs:
         """`listed`, `run` and `retry`."""
-        from lender_ops.workflows.jobs import Jobs
-
         return Jobs(self._workspace)
 
     def status(self) -> FullStatus:
@@ -415,13 +391,11 @@ class Lender:
             return verify(view, head)
 
     @property
-    def report(self) -> "Packs":
+    def report(self) -> Packs:
         """`quarterly` and `verify`."""
-        from lender_ops.workflows.packs import Packs
-
         return Packs(self._workspace)
 
-    def erase(self, applicant_id: str, by: str | None = None, *, token: str | None = None) -> "Erasure":
+    def erase(self, applicant_id: str, by: str | None = None, *, token: str | None = None) -> Erasure:
         """What must still be retained is erased by the first night after it may be."""
         return self._erasing().erase(applicant_id, by, token)
 
@@ -435,29 +409,21 @@ class Lender:
     ) -> tuple[str, ...]:
         return self._erasing().hold(applicant_id, "released", reason, by, token)
 
-    def _erasing(self) -> "Erasing":
-        from lender_ops.workflows.erasing import Erasing
-
+    def _erasing(self) -> Erasing:
         return Erasing(self._workspace)
 
-    def backup(self) -> "Backup":
-        from lender_ops.workflows.backups import back_up
-
+    def backup(self) -> Backup:
         return back_up(self._workspace)
 
-    def restore(self, file: PathLike, *, replace: bool = False) -> "Restored":
+    def restore(self, file: PathLike, *, replace: bool = False) -> Restored:
         """Stop every other process that has the ledger open first."""
-        from lender_ops.workflows.backups import restore
-
         found = restore(self._workspace, Path(file), replace=replace)
         self._deciding.close()
         self._deciding = Deciding(self._workspace)
         return found
 
-    def move_to_postgres(self, url: str) -> "Restored":
+    def move_to_postgres(self, url: str) -> Restored:
         """For good. Afterwards, open the workspace with that URL."""
-        from lender_ops.workflows.backups import move_to_postgres
-
         return move_to_postgres(self._workspace, url)
 
     def export(
@@ -467,9 +433,7 @@ class Lender:
         protected: bool = False,
         by: str | None = None,
         token: str | None = None,
-    ) -> "Exported":
-        from lender_ops.workflows.backups import export
-
+    ) -> Exported:
         return export(self._workspace, _path(folder), by, token, protected=protected)
 
     def rotate_key(self, by: str | None = None, *, token: str | None = None) -> str:

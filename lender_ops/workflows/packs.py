@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -32,7 +31,6 @@ _OF_PERSONAL_VALUES = re.compile(
     r"|night\.(status|checks|drift|evidence|lotteries|expansions|shadow|challenger))"
 )
 _MOST_LISTED = 50
-Carried = TypeVar("Carried")
 
 
 @dataclass(frozen=True)
@@ -192,7 +190,7 @@ class Packs:
         with self._workspace.ledger.read() as view:
             return next(reversed(records.runs_at(view, kind, day_of(last))), None)
 
-    def _carried(self, name: str, kind: type[Carried]) -> Carried | None:
+    def _carried[Carried](self, name: str, kind: type[Carried]) -> Carried | None:
         """The result that a command left beside its page."""
         path = self._workspace.report(f"{name}.json")
         try:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import TYPE_CHECKING
 
 from lender_ops.decisions import approvals, moves, tokens
 from lender_ops.decisions.gate import NOT_ASSESSED, Gate, cleared
@@ -19,10 +18,11 @@ from lender_ops.fairness.withholding import findings_in
 from lender_ops.ledger import tables
 from lender_ops.workflows import gating
 from lender_ops.workflows.workspace import Workspace
-
-if TYPE_CHECKING:
-    from lender_ops.book.book import Book
-    from lender_ops.experiments.brief import Brief
+lazy from lender_ops.book.book import Book
+lazy from lender_ops.experiments.brief import Brief
+lazy from lender_ops.experiments.planner import priced
+lazy from lender_ops.reporting.pages import plan_brief
+lazy from lender_ops.workflows.expansion import pause_where_due, progress_of, with_memos
 
 _LONGEST_NOTE = 1_000
 
@@ -46,10 +46,10 @@ class Plans:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
-    def price(self, file: PlanFile, asked: date | None, chance: float) -> "Brief":
+    def price(self, file: PlanFile, asked: date | None, chance: float) -> Brief:
         return self._published(self._gated(file, asked, chance=chance)[1], f"plan-{file.name}.html")
 
-    def preview(self, file: PlanFile) -> "Brief":
+    def preview(self, file: PlanFile) -> Brief:
         """The planner's figures alone: no gate is run, and no page is written."""
         with self._workspace.untouched_book(None) as book:
             return _priced(file, book, min(self._workspace.at(), book.ends_at))[1]
@@ -103,8 +103,6 @@ class Plans:
 
     def advance(self, name: str, by: str | None, token: Credential, step: int | None = None) -> PlanStatus:
         """Judged afresh on today's book. If any plan moves meanwhile, or is not at `step`, the judgement is void."""
-        from lender_ops.workflows.expansion import pause_where_due, progress_of
-
         today, judged = self._today(), self._standing()
         lottery = moves.running(judged, name, self._workspace.at(), step)[0]
         moves.refuse_the_proposer(lottery, tokens.actor(judged, by, token, "advance"))
@@ -144,8 +142,6 @@ class Plans:
             return plan_status(standing, standing.plan_named(name), now)
 
     def pause_where_due(self, found: Sequence[Progress]) -> None:
-        from lender_ops.workflows.expansion import pause_where_due
-
         if any(each.pause for each in found):
             with self._workspace.turn("plan") as (_, standing, now):
                 pause_where_due(standing, found, now)
@@ -158,16 +154,12 @@ class Plans:
         return replace(found, expansions=tuple(each for each in self._progress(self._today()) if each.check))
 
     def memo(self, name: str, asked: date | None) -> Progress:
-        from lender_ops.workflows.expansion import with_memos
-
         plan = self._standing().plan_named(name)
         if not (found := [each for each in self._progress(asked or self._today()) if each.plan.name == plan.name]):
             raise Refused(f"{plan.name} is not an expansion that was approved by that date.")
         return with_memos(self._workspace, found)[0]
 
     def _progress(self, asked: date) -> tuple[Progress, ...]:
-        from lender_ops.workflows.expansion import progress_of
-
         with self._workspace.book(asked) as book:
             return progress_of(book)
 
@@ -185,21 +177,17 @@ class Plans:
         with self._workspace.ledger.read() as view:
             return Standing.of(view)
 
-    def _gated(self, file: PlanFile, asked: date | None, **options: float) -> tuple[Terms, "Brief"]:
+    def _gated(self, file: PlanFile, asked: date | None, **options: float) -> tuple[Terms, Brief]:
         with self._workspace.book(asked or self._today()) as book:
             now = min(self._workspace.at(), book.ends_at)
             terms, brief = _priced(file, book, now, **options)
             return terms, replace(brief, fairness=gating.gate_for(terms, book, now))
 
-    def _published(self, brief: "Brief", name: str) -> "Brief":
-        from lender_ops.reporting.pages import plan_brief
-
+    def _published(self, brief: Brief, name: str) -> Brief:
         return replace(brief, report=str(self._workspace.publish(name, plan_brief(brief))))
 
 
-def _priced(file: PlanFile, book: "Book", now: int, **options: float) -> tuple[Terms, "Brief"]:
-    from lender_ops.experiments.planner import priced
-
+def _priced(file: PlanFile, book: Book, now: int, **options: float) -> tuple[Terms, Brief]:
     terms, brief = priced(gating.with_its_model(file, book.view), book, now, **options)
     return gating.with_its_challenger(terms, brief, book, now)
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from lender_ops.decisions.audit import Auditor
@@ -23,10 +22,8 @@ from lender_ops.ledger.view import View
 from lender_ops.moments import day_of, microseconds
 from lender_ops.settings import Settings
 from lender_ops.workflows.version import code_version
-
-if TYPE_CHECKING:
-    from lender_ops.book.book import Book
-    from lender_ops.scoring.challenger import Scorer
+lazy from lender_ops.book.book import Book
+lazy from lender_ops.scoring.challenger import Scorer
 
 SETTINGS_FILE, LEDGER_FILE, REPORTS_FOLDER = "lender-ops.toml", "ledger.db", "out"
 SECRET_FILE, BACKUPS_FOLDER = "secrets/lottery.key", "backups"
@@ -39,11 +36,11 @@ class Workspace:
     ledger: Ledger
     now: Callable[[], datetime]
     is_rehearsal: bool
-    again: Callable[[], "Workspace"]
+    again: Callable[[], Workspace]
     """Opens it in another process."""
 
     @classmethod
-    def open(cls, folder: Path, now: Now, database_url: str | None) -> "Workspace":
+    def open(cls, folder: Path, now: Now, database_url: str | None) -> Workspace:
         if not (folder / SETTINGS_FILE).is_file():
             raise Refused(
                 f"{folder.resolve()} is not a workspace: it has no {SETTINGS_FILE}. "
@@ -116,18 +113,14 @@ class Workspace:
         return logged or self.settings()
 
     @contextmanager
-    def book(self, asked: date | None, position: int | None = None) -> Iterator["Book"]:
-        from lender_ops.book.book import Book
-
+    def book(self, asked: date | None, position: int | None = None) -> Iterator[Book]:
         settings = self.settings(position)
         with self.ledger.read(position) as view:
             yield Book(view, settings, day_of(self.business_date(settings, asked)), self.folder)
 
     @contextmanager
-    def untouched_book(self, asked: date | None) -> Iterator["Book"]:
+    def untouched_book(self, asked: date | None) -> Iterator[Book]:
         """By default today's, under the settings file as it is now. Not even a change of settings is logged."""
-        from lender_ops.book.book import Book
-
         settings = Settings.read(self.folder / SETTINGS_FILE)
         with self.ledger.read() as view:
             _refuse_unsafe_change(view, _logged(view) or settings, settings)
@@ -168,9 +161,7 @@ def audit_page(application_id: str) -> str:
     return f"audit-{re.sub(r'[^A-Za-z0-9-]', '_', application_id)[:60]}-{zlib.crc32(application_id.encode()):08x}.html"
 
 
-def _scorer(stored: str) -> "Scorer":
-    from lender_ops.scoring.challenger import Scorer
-
+def _scorer(stored: str) -> Scorer:
     return Scorer.of(stored).ready()
 
 

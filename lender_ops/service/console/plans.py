@@ -19,6 +19,7 @@ from lender_ops.service.console.visits import Visits
 from lender_ops.service.context import PROTECTED, SEE, Context
 from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.workspace import Workspace
+lazy from lender_ops.reporting import charts
 
 
 def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
@@ -87,8 +88,6 @@ def add_routes(router: APIRouter, context: Context, visits: Visits) -> None:
 
 def _ladders(workspace: Workspace, who: SignedIn) -> list[dict[str, Any]]:
     """In a worker, since it judges each step on today's book and draws its chart."""
-    from lender_ops.reporting import charts
-
     found, currency = [], workspace.logged_settings().currency
     for each in Plans(workspace).status().expansions:
         html = marked(render("console/evidence.html", progress=each, currency=currency, charts=charts), each)
