@@ -33,7 +33,7 @@ print(json.dumps([rates, time.perf_counter() - began]))
 def theirs(table, by, draws=0):
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.dropna(subset=by).to_csv(file.name, index=False)
-        command = [python_with(HOME, "fairlearn==0.15.0"), "-c", _THEIRS, file.name, ",".join(by), str(draws)]
+        command = [python_with(HOME, "fairlearn==0.16.0"), "-c", _THEIRS, file.name, ",".join(by), str(draws)]
         return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 

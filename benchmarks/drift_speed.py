@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import books
+from benchmarks.peer import python_with
 
 _TIMER = """
 import sys, time, warnings
@@ -47,7 +48,7 @@ def run():
 """,
     ),
     "evidently": (
-        ["evidently==0.7.23", "pandas<3.1", "pyarrow"],
+        ["evidently==0.7.23", "pyarrow"],
         """
 from evidently import DataDefinition, Dataset, Report
 from evidently.presets import DataDriftPreset
@@ -83,10 +84,7 @@ def main(peers=Path(__file__).parent / ".peers"):
         as_objects, _ = timed(sys.executable, _AS_OBJECTS + _OURS, folder)
         print(f"  lender_ops {as_objects:6.2f} s with text held as Python objects, as before pandas 3")
         for name, (packages, code) in _PEERS.items():
-            python = Path(peers) / name / "bin/python"
-            if not python.exists():
-                subprocess.check_call([sys.executable, "-m", "venv", Path(peers) / name])
-                subprocess.check_call([python, "-m", "pip", "install", "--quiet", *packages])
+            python = python_with(Path(peers) / name, *packages)
             theirs, cpu = timed(python, code, folder)
             print(f"  {name:10} {theirs:6.2f} s ({cpu:.2f} CPU), {theirs / ours:.1f} times as long", flush=True)
 

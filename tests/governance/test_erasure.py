@@ -1,5 +1,7 @@
 import csv
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 
@@ -105,7 +107,8 @@ def test_a_restore_of_a_copy_kept_elsewhere_erases_again(bank, tmp_path, ledger_
 
 def test_a_damaged_backup_restores_nothing(bank):
     path, before = Path(bank.backup().file), bank.position()
-    path.write_bytes(path.read_bytes().replace(b"declined", b"approved", 1))
+    with closing(sqlite3.connect(path, autocommit=True)) as copy:
+        copy.execute("UPDATE decisions SET decision = 'approved' WHERE application_id = 'A1'")
     with pytest.raises(Refused, match="does not verify"):
         bank.restore(path, replace=True)
     path.write_bytes(path.read_bytes()[:9_000])
