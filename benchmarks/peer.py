@@ -40,11 +40,12 @@ for line in sys.stdin:
 """
 
 
-def python_with(home, *packages):
-    python = home / "bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+def python_with(home, *packages, base=sys.executable):
+    python, done = home / "bin/python", home / "installed"
+    if not done.exists():
+        subprocess.run([base, "-m", "venv", "--clear", home], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+        done.touch()
     return python
 
 
