@@ -18,6 +18,8 @@ _SHALLOW = {
     "learning_rate": 0.06,
     "lambda_l2": 1,
     "max_bin": 31,
+    "force_col_wise": False,
+    "force_row_wise": True,
 }
 _FEWEST_TO_CALIBRATE = 8
 

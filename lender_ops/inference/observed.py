@@ -39,13 +39,17 @@ class Observed:
     day: Floats | None = None
 
     @cached_property
+    def _values(self) -> pa.Table:
+        return _table(self.features)
+
+    @cached_property
     def design(self) -> Design:
-        return Design(_table(self.features))
+        return Design(self._values)
 
     @cached_property
     def x(self) -> Floats:
         """A constant, standardised numbers, flags for gaps, and common levels."""
-        return self.matrix(self.features)
+        return self.design.matrix(self._values)
 
     def matrix(self, features: pd.DataFrame) -> Floats:
         return self.design.matrix(_table(features))
@@ -72,6 +76,7 @@ class Observed:
     def linear_odds(self) -> Floats:
         """Two columns: the log-odds of going bad and of being declined, by logistic models whatever `model` is."""
         plain = self if self.model == "logistic" else Observed(self.features, self.approved, self.bad)
+        vars(plain)["x"] = self.x  # the same matrix
         return np.asarray(special.logit(np.clip(np.column_stack([plain.pd, 1 - plain.propensity]), 1e-12, 1 - 1e-12)))
 
     is_scored = False

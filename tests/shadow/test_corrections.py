@@ -23,6 +23,7 @@ from lender_ops.shadow.grading import TRUTH, Grader, observed
 from lender_ops.shadow.scenario import EarlierTest
 from lender_ops.shadow.sweeps import Sweep
 from lender_ops.shadow.world import cohort
+from lender_ops.stats.boosting import boosted
 from lender_ops.stats.ranking import expected_maximum_profit, plain_auc
 from tests.conftest import SCORED
 from tests.shadow.helpers import CALM, with_a_book
@@ -263,3 +264,11 @@ def test_retraining_takes_the_later_half_by_date():
     bad = (rng.random(4_000) < np.where(day >= 2_000, 0.3, 0.05)) + 0.0
     seen = Observed(pd.DataFrame({"x": rng.random(4_000)}), np.ones(4_000, bool), bad, day=day)
     assert USUAL["retraining"](seen).mean() == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("spread", [1, 0])
+def test_trees_predict_their_own_rows_as_they_would_a_copy(spread):
+    rng = np.random.default_rng(0)
+    x = spread * rng.random((500, 3))
+    model = boosted(x, (rng.random(500) < 0.2 + x[:, 0] / 2) + 0.0)
+    assert model(x) == pytest.approx(model(x.copy()), abs=1e-12)
