@@ -48,7 +48,7 @@ def run():
 """,
     ),
     "evidently": (
-        ["evidently==0.7.23", "pyarrow"],
+        ["evidently==0.7.23", "pandas<3.1", "pyarrow"],
         """
 from evidently import DataDefinition, Dataset, Report
 from evidently.presets import DataDriftPreset
@@ -59,7 +59,7 @@ def run():
 """,
     ),
 }
-_BASES = {"nannyml": os.environ.get("LENDER_OPS_PYTHON_312", "python3.12")}  # it installs on nothing newer
+_PEERS_PYTHON = os.environ.get("LENDER_OPS_PYTHON_312", "python3.12")  # NannyML installs on nothing newer
 # Without the first of these, NannyML sends telemetry.
 _ENVIRONMENT = {
     "NML_DISABLE_USAGE_LOGGING": "1",
@@ -85,7 +85,7 @@ def main(peers=Path(__file__).parent / ".peers"):
         as_objects, _ = timed(sys.executable, _AS_OBJECTS + _OURS, folder)
         print(f"  lender_ops {as_objects:6.2f} s with text held as Python objects, as before pandas 3")
         for name, (packages, code) in _PEERS.items():
-            python = python_with(Path(peers) / name, *packages, base=_BASES.get(name, sys.executable))
+            python = python_with(Path(peers) / name, *packages, base=_PEERS_PYTHON)
             theirs, cpu = timed(python, code, folder)
             print(f"  {name:10} {theirs:6.2f} s ({cpu:.2f} CPU), {theirs / ours:.1f} times as long", flush=True)
 
