@@ -53,8 +53,8 @@ def measure(market, loans, runs, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=250)
-    parser.add_argument("--ledger-runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=1_000)
+    parser.add_argument("--ledger-runs", type=int, default=100)
     parser.add_argument("--seed", type=int, default=50_000)
     options = parser.parse_args()
     cases = [(2, 0.5), (LARGEST, 2_000), (0, 13)]
