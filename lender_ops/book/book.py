@@ -19,6 +19,7 @@ from lender_ops.book.performance import Performance, Statements
 from lender_ops.book.regime import Regime
 from lender_ops.book.scale import Bands, cutoff
 from lender_ops.book.spells import Spells
+from lender_ops.decisions.settling import lost_by
 from lender_ops.decisions.standing import Standing
 from lender_ops.ledger import log, merging, records
 from lender_ops.ledger.kinds import APPLICATION, BOOKING, SERVICING
@@ -101,10 +102,9 @@ class Book:
         """The book on an earlier day, had these applications been decided otherwise. Only its loans have a history."""
         other = self._fresh_copy()
         other.standing, other.score, other.bands = standing, score, Bands.of(score, applications.safety)
-        place = np.append(np.where(kept, kept.cumsum() - 1, -1), [-2, -1])
-        rows = self._rows()[0], place[self._rows()[1]]
-        other._rows = lambda: rows
-        other._follow(day, applications.only(kept), *rows)
+        place = np.append(np.where(kept, kept.cumsum() - 1, -1), [-2, -1]).astype(np.int32)
+        other._rows = lambda: (self._rows()[0], place[self._rows()[1]])
+        other._follow(day, applications.only(kept), *other._rows())
         other.drop_history()
         return other
 
@@ -169,7 +169,8 @@ class Book:
         place = places(pa.chunked_array([list(offers)], pa.string()), loans)
         is_gone = any_in(self.history.loan, self.history.charged_off, len(loans))
         booked = [(offer, at) for offer, at in zip(offers.values(), place, strict=True) if at >= 0]
-        return sum(offer.booked for offer, _ in booked), sum(offer.lost for offer, at in booked if is_gone[at])
+        lost = lost_by(self.view, [offer for offer, at in booked if is_gone[at]], self.day)
+        return sum(offer.booked for offer, _ in booked), lost
 
     @cached_property
     def _latest_standing(self) -> Standing:

@@ -1,5 +1,6 @@
 """Brings each test offer's budget entry into line with what the lender has since reported."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -29,6 +30,10 @@ class Reported:
     charged_off: bool = False
     balance: int | None = None
     received: int | None = None
+
+    def lost_of(self, lent: int) -> int:
+        owed = (self.balance or lent) if self.received is None else lent - self.received
+        return min(max(owed, 0), lent) * self.charged_off
 
 
 def settle_import(batch: Batch, clock: Callable[[], int], *, undoing: bool = False) -> tuple[str, ...]:
@@ -100,8 +105,7 @@ def _follow(lottery: Lottery, offer: Offer, report: Reported, now: int) -> Itera
         yield "larger_booking", f"{name} was booked for {money(counted)}, and its offer was {money(offer.amount)}."
     if counted != offer.booked:
         budget.enter(Entry("booked", name, counted, now))
-    owed = (report.balance or counted) if report.received is None else counted - report.received
-    if (lost := min(max(owed, 0), counted) * report.charged_off) != offer.lost:
+    if (lost := report.lost_of(counted)) != offer.lost:
         budget.enter(Entry("lost", name, lost, now))
 
 
@@ -134,7 +138,13 @@ def stop_past_a_limit(
             standing.stop(lottery.plan, None, reason, now)
 
 
-def _reported(view: View, application_ids: Collection[str]) -> dict[str, Reported]:
+def lost_by(view: View, charged_off: Collection[Offer], day: int) -> int:
+    """As the records of that day had it, or else the first record that tells of the charge-off."""
+    reports = _reported(view, [offer.application_id for offer in charged_off], day) if charged_off else {}
+    return sum(reports[offer.application_id].lost_of(offer.booked) for offer in charged_off)
+
+
+def _reported(view: View, application_ids: Collection[str], losses_by: float = math.inf) -> dict[str, Reported]:
     """An application is a loan by the same rule as in the book: a booking date, or money lent and not turned away."""
     ids = pa.chunked_array([list(application_ids)], pa.string())
     reports = {application_id: Reported() for application_id in application_ids}
@@ -151,8 +161,10 @@ def _reported(view: View, application_ids: Collection[str]) -> dict[str, Reporte
     history = view.facts(PERFORMANCE, ["status", "balance", "received"], ids)
     for row in sorted(history.to_pylist(), key=lambda row: row["as_of"] or 0):
         report = reports[row["application_id"]]
+        if report.charged_off and (row["as_of"] or 0) > losses_by:
+            continue
         report.is_loan |= not report.turned_away
-        report.charged_off = row["status"] == "charged_off" if row["status"] else report.charged_off
+        report.charged_off |= row["status"] == "charged_off"  # selling the debt later does not undo the loss
         report.balance = row["balance"] or report.balance  # a charge-off often sets the balance to 0
         report.received = report.received if row["received"] is None else row["received"]
     return reports

@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy import special
 
 from lender_ops.book.book import Book
-from lender_ops.book.columns import last_day
+from lender_ops.book.columns import give_back_memory, last_day
 from lender_ops.book.outcomes import Outcomes
 from lender_ops.book.scale import Bands
 from lender_ops.decisions.plan_files import ExpansionFile, LendingFile, band_of
@@ -189,9 +189,13 @@ class Replay:
     def _by_features(self, book: Book, rows: Mask, bad: Mask, asked: Mask) -> Iterator[tuple[str, float]]:
         everyone = thinned(book.sides[0] | book.sides[1], SAMPLE)
         design = Design(values := self._unscored(everyone))
-        approval = fitted_on(design.matrix(values), book.sides[0][everyone])
+        matrix = design.matrix(values)
         del values  # on a wide book, each of these is a tenth of the memory
+        give_back_memory()
+        approval = fitted_on(matrix, book.sides[0][everyone])
+        del matrix
         known = design.matrix(self._unscored(rows))
+        give_back_memory()
         weights = 1 / np.maximum(special.expit(approval.log_odds(known)), _LEAST_PROPENSITY)
         plain, weighted = fitted_on(known, bad), fitted_on(known, bad, weights / weights.mean())
         del known

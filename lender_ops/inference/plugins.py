@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from copy import deepcopy
 from pathlib import Path
+from types import LazyImportType
 
 import numpy as np
 
@@ -24,6 +25,8 @@ def from_files(named: Sequence[str]) -> dict[str, Correction]:
             raise Refused(f"A correction is named as FILE.py:FUNCTION, and {each} names no file.")
         with _their_code(path):
             function = runpy.run_path(path).get(name)
+            names = getattr(function, "__globals__", {})  # a lazy import cannot be sent to a worker
+            names.update({key: each.resolve() for key, each in [*names.items()] if isinstance(each, LazyImportType)})
         if not callable(function):
             raise Refused(f"{path} has no function named {name}.")
         found[name] = function

@@ -23,7 +23,9 @@ def open_workbook(path: Path, sheet_name: str | None, wanted: set[str]) -> Sourc
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError as error:
-        raise Refused("Reading spreadsheets needs the `excel` extra. Install it, or save as CSV.") from error
+        raise Refused(
+            'Save it as CSV, or install the `excel` extra: pip install ".[excel]" in the project\'s folder.'
+        ) from error
     try:
         false_blanks = check_workbook(path)
         with CalamineWorkbook.from_path(path) as workbook:

@@ -67,7 +67,7 @@ class Ledger:
             url = url.update_query_dict({name: value for name, value in _GIVING_UP.items() if name not in url.query})
             engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, max_overflow=_MOST_CONNECTIONS)
         except ImportError as error:
-            raise Refused("PostgreSQL needs its driver. Install the `postgres` extra.") from error
+            raise Refused('PostgreSQL needs its driver: pip install ".[postgres]" in the project\'s folder.') from error
         return cls(engine, migrations)
 
     @contextmanager

@@ -255,3 +255,18 @@ def test_a_release_made_by_mistake_is_reserved_again_if_there_is_room(offered):
     assert offered.money() == (20_000, 0)
     offered.wait(14)
     assert offered.money() == (0, 0)
+
+
+def test_selling_a_charged_off_loan_does_not_take_back_its_loss(bank):
+    bank.start(probability=1, stop_loss=7_000)
+    for name in "AB":
+        bank.ask(name)
+        bank.book(name, 5_000)
+    bank.wait(100)
+    bank.post({"application_id": "A", "as_of": "2027-02-28", "status": "charged_off"})
+    bank.post({"application_id": "A", "as_of": "2027-03-31", "status": "sold", "balance": 0})
+    assert (bank.status()["spring"].charged_off, bank.status()["spring"].state) == (5_000, "active")
+    bank.post({"application_id": "B", "as_of": "2027-03-31", "status": "charged_off"})
+    assert (bank.status()["spring"].charged_off, bank.status()["spring"].state) == (10_000, "stopped")
+    bank.post({"application_id": "B", "as_of": "2027-03-31", "status": "open"})
+    assert bank.status()["spring"].charged_off == 5_000

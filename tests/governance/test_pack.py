@@ -149,7 +149,8 @@ def test_a_plans_money_goes_by_its_loans_dates_though_the_file_came_after_the_qu
         loans = pd.DataFrame({"application_id": list("ABC"), "booked_at": ["2027-01-05", "2027-01-05", "2027-04-02"]})
         closed = {"status": "charged_off", "status_at": ["2027-03-31", "2027-04-30", "2027-04-30"], "received": 1_000}
         bank.import_data(loans.assign(principal=4_000, as_of="2027-04-30", **closed))
+        bank.post({"application_id": "A", "as_of": "2027-05-05", "status": "sold", "received": 1_500})
         pack = figures(bank.report.quarterly("2027Q1"))
         assert [(each["lent"], each["charged_off"]) for each in pack["spending"]] == [(8_000, 3_000)]
         assert pack["night"]["lotteries"][0]["plan"]["charged_off"] == 3_000
-        assert bank.status()["spring"].charged_off == 9_000
+        assert bank.status()["spring"].charged_off == 8_500

@@ -1,7 +1,9 @@
+import pickle
 import re
 from dataclasses import replace
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -272,3 +274,8 @@ def test_trees_predict_their_own_rows_as_they_would_a_copy(spread):
     x = spread * rng.random((500, 3))
     model = boosted(x, (rng.random(500) < 0.2 + x[:, 0] / 2) + 0.0)
     assert model(x) == pytest.approx(model(x.copy()), abs=1e-12)
+
+
+def test_a_correction_with_a_lazy_import_can_be_sent_to_a_worker(tmp_path):
+    (path := tmp_path / "mine.py").write_text("lazy import math\ndef mine(seen):\n    return math.sqrt(seen)")
+    assert pickle.loads(cloudpickle.dumps(plugins.from_files([f"{path}:mine"])["mine"]))(4) == 2
