@@ -13,7 +13,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from lender_ops.ledger.database import SQLITE_SETTINGS
-from lender_ops.service.server import serve
+from lender_ops.service.server import listen
 
 
 class Application(BaseModel):
@@ -54,7 +54,7 @@ def main(address):
     async def blocking(application: Application):
         return threaded(application)
 
-    serve(app, "127.0.0.1", 0, lambda url: print(url, flush=True))
+    listen(app, "127.0.0.1", 0, lambda url: print(url, flush=True), nullcontext())
 
 
 if __name__ == "__main__":

@@ -88,7 +88,9 @@ def measure(kind, options, rng):
             token = start_lottery(folder, url, **PACED)
             if held:
                 print(f"{kind}: decide_all made {held / fill(folder, url, held, rng):,.0f} decisions a second")
-            port = stack.enter_context(server("lender_ops", "-w", folder, "serve", "--port", 0, url=url))
+            port = stack.enter_context(
+                server("lender_ops", "-w", folder, "serve", "--only", "api", "--port", 0, url=url)
+            )
             targets[f"ours, {held:,} held"] = (port, "/v1/decisions", token)
         for target in targets.values():
             load(*target, 1, 6_000, rng)  # warms up, and lets each write-ahead log reach its full size

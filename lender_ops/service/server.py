@@ -5,9 +5,10 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
+from fastapi import FastAPI
 
 from lender_ops.errors import Refused
 from lender_ops.service import scheduler
@@ -20,8 +21,14 @@ _log = logging.getLogger("lender_ops.server")
 
 
 def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], None], *, with_jobs: bool) -> None:
+    listen(create_app(workspace), host, port, announce, scheduler.beside(workspace) if with_jobs else nullcontext())
+
+
+def listen(
+    app: FastAPI, host: str, port: int, announce: Callable[[str], None], beside: AbstractContextManager[object]
+) -> None:
     """The port is opened first, so that a taken one is a plain refusal and port 0 can be announced."""
-    app, family = create_app(workspace), socket.AF_INET6 if ":" in host else socket.AF_INET
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2_048)
     except OSError as error:
@@ -32,7 +39,7 @@ def serve(workspace: Workspace, host: str, port: int, announce: Callable[[str], 
     server = uvicorn.Server(config)
     for each in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes a signal on, and by default that would end us
         signal.signal(each, lambda *_: setattr(server, "should_exit", True))
-    with listener, scheduler.beside(workspace) if with_jobs else nullcontext():
+    with listener, beside:
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
         _log.info("serving", extra={"fields": {"port": listener.getsockname()[1]}})
         gc.freeze()  # or each full collection walks every imported module, in the middle of someone's request
