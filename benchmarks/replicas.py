@@ -1,6 +1,6 @@
 """Three whole services on one PostgreSQL, killed at random through 60 simulated nights and a crash of the database.
 
-Casablanca's clocks go back on 7 February 2027 and forward on 14 March, so 60 nights in a row hold both changes and a
+Casablanca's clocks went back on 15 February 2026 and forward on 22 March, so 60 nights in a row hold both changes and a
 quarter's end. The night is set for 02:30, which the first change repeats and the second skips.
 """
 
@@ -32,7 +32,7 @@ from lender_ops.ledger import tables
 from lender_ops.moments import date_of
 from tests.service.helpers import bearer, eventually, free_port
 
-ZONE, FIRST, NIGHTS, CAP = ZoneInfo("Africa/Casablanca"), date(2027, 2, 2), 60, 3_000_000
+ZONE, FIRST, NIGHTS, CAP = ZoneInfo("Africa/Casablanca"), date(2026, 2, 2), 60, 3_000_000
 SCHEDULE = '[schedule]\nnight_at = "02:30"\nlook_seconds = 0.3\nlease_seconds = 3\n'
 STEP = timedelta(minutes=15)
 
@@ -135,7 +135,7 @@ def check(lender, answers):
     nights, wanted = [date_of(day) for kind, day in runs if kind == "nightly"], range(NIGHTS)
     assert nights == [FIRST + timedelta(days=each) for each in wanted], "a night is missing, doubled or out of order"
     assert all((lender.workspace.report(f"nightly-{night}.html")).is_file() for night in nights)
-    assert sum(kind == "pack" for kind, _ in runs) == 1 and lender.report.verify("2027Q1").ok
+    assert sum(kind == "pack" for kind, _ in runs) == 1 and lender.report.verify("2026Q1").ok
     held, total, peak = {}, 0, 0
     for entry in entries:
         total -= held.get(entry.application_id, 0)
@@ -160,7 +160,7 @@ def main(folder, url, control, seed, seconds_a_day):
     clock.set(start)
     (folder / "lender-ops.toml").write_text(f'timezone = "{ZONE}"\n{SETTINGS}{SCHEDULE}')
     with Lender.open(folder, now=clock, database_url=url) as lender:
-        plan = {"kind": "lottery", "name": "test", "starts": FIRST, "ends": date(2027, 12, 31), "worst_score": 620}
+        plan = {"kind": "lottery", "name": "test", "starts": FIRST, "ends": date(2026, 12, 31), "worst_score": 620}
         lender.propose(plan | {"max_amount": 10_000, "max_principal": CAP, "probability": 0.7}, by="analyst")
         lender.approve("test", by="officer")
         token, replicas = lender.create_token("system", "admin"), Replicas(folder, url)
