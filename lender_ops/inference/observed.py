@@ -75,9 +75,12 @@ class Observed:
     @cached_property
     def linear_odds(self) -> Floats:
         """Two columns: the log-odds of going bad and of being declined, by logistic models whatever `model` is."""
-        plain = self if self.model == "logistic" else Observed(self.features, self.approved, self.bad)
-        vars(plain)["x"] = self.x  # the same matrix
-        return np.asarray(special.logit(np.clip(np.column_stack([plain.pd, 1 - plain.propensity]), 1e-12, 1 - 1e-12)))
+        if self.model == "logistic":
+            bad, approved = self.pd, self.propensity
+        else:
+            bad = uncalibrated("logistic", self.x[self.known], self.bad[self.known])(self.x)
+            approved = uncalibrated("logistic", self.x, self.approved.astype(float))(self.x)
+        return np.asarray(special.logit(np.clip(np.column_stack([bad, 1 - approved]), 1e-12, 1 - 1e-12)))
 
     is_scored = False
 
