@@ -56,6 +56,14 @@ def _insert(table: str, *names: str) -> str:
     return f"""INSERT INTO {table} ("{'", "'.join(names)}") VALUES ({", ".join("?" * len(names))})"""
 
 
+_LOCK_THE_HEAD = """
+    WITH nearby AS (SELECT ctid AS place, * FROM head WHERE ctid >= ?1 LIMIT 1 FOR UPDATE),
+    anywhere AS (SELECT ctid AS place, * FROM head FOR UPDATE)
+    SELECT position, hash, nextval('batches_id_seq'), place FROM (TABLE nearby UNION ALL TABLE anywhere LIMIT 1) h"""
+"""While a night or a backup holds a snapshot, PostgreSQL keeps every old version of the head's row. So the search
+starts on the page where the row last was, or each decision would be slower than the one before."""
+
+
 class PostgresDriver:
     """A trip to the server costs more than a statement, so statements are prepared by name and sent together."""
 
@@ -65,6 +73,7 @@ class PostgresDriver:
         self._cursor.connection.prepare_threshold = None  # psycopg's own would clear ours at a rollback
         self._escape = pq.Escaping(self._cursor.connection.pgconn).escape_literal
         self._prepared: dict[str, bytes] = {}
+        self._head_place = "(0,0)"
         # A plan made while the tables were small must not go on scanning them as they grow.
         self._cursor.execute(
             f"SET lock_timeout = {round(wait_seconds * 1000)}; SET enable_seqscan = off; SET jit = off; "
@@ -72,10 +81,11 @@ class PostgresDriver:
         )
 
     def begin(self, first: Query | None) -> tuple[Sequence[Any], list[Any]]:
-        lock = self._call("SELECT position, hash, nextval('batches_id_seq') FROM (SELECT * FROM head FOR UPDATE) h", ())
+        lock = self._call(_LOCK_THE_HEAD, [self._head_place.partition(",")[0] + ",0)"])
         begin = b"BEGIN ISOLATION LEVEL READ COMMITTED; %s; %s" % (lock, self._call(*first) if first else b"")
         self._cursor.execute(begin).nextset()
-        return self._cursor.fetchone(), self._cursor.fetchall() if self._cursor.nextset() else []
+        *head, self._head_place = self._cursor.fetchone()
+        return head, self._cursor.fetchall() if self._cursor.nextset() else []
 
     def rows(self, sql: str, values: Sequence[Any]) -> list[Any]:
         self._cursor.execute(self._call(sql, values))
@@ -86,7 +96,8 @@ class PostgresDriver:
             to_json([{n: f"\\x{v.hex()}" if type(v) is bytes else v for n, v in row.items()} for row in its_rows])
             for its_rows in rows.values()
         )
-        call = self._call(_inserts(bool(head), *rows), [*map(bytes.decode, as_json), *head])
+        move = [*head, self._head_place] if head else []
+        call = self._call(_inserts(bool(head), *rows), [*map(bytes.decode, as_json), *move])
         self._cursor.execute(call + b"; COMMIT" * bool(head))
 
     def roll_back(self) -> None:
@@ -116,5 +127,6 @@ def _as_text(value: Any) -> bytes:
 @lru_cache
 def _inserts(moves_head: bool, *tables: str) -> str:
     insert = "into_{1} AS (INSERT INTO {1} SELECT * FROM json_populate_recordset(NULL::{1}, ?{0}))"
-    last = f"UPDATE head SET position = ?{len(tables) + 1}, hash = ?{len(tables) + 2}" if moves_head else "SELECT"
+    move = "UPDATE head SET position = ?{}, hash = ?{} WHERE ctid = ?{}"
+    last = move.format(*range(len(tables) + 1, len(tables) + 4)) if moves_head else "SELECT"
     return f"WITH {', '.join(insert.format(*each) for each in enumerate(tables, 1))} {last}"
