@@ -18,6 +18,7 @@ _SHALLOW = {
     "learning_rate": 0.06,
     "lambda_l2": 1,
     "max_bin": 31,
+    "enable_bundle": False,
     "force_col_wise": False,
     "force_row_wise": True,
 }
@@ -38,8 +39,10 @@ def calibrated(model: Model, x: Floats, y: Floats, weights: Floats | None = None
     weights, aside = np.ones(len(y)) if weights is None else weights, np.zeros(len(y), bool)
     by_label = np.lexsort((np.random.default_rng(0).random(len(y)), y))
     aside[by_label] = np.arange(len(y)) % 10 < 3
-    raw = uncalibrated(model, x[~aside], y[~aside], weights[~aside])
-    steps, step = np.unique(raw(x[aside]), return_inverse=True)
+    raw = uncalibrated(model, trained_on := x[~aside], y[~aside], weights[~aside])
+    own = np.empty(len(y))
+    own[~aside], own[aside] = raw(trained_on), raw(x[aside])
+    steps, step = np.unique(own[aside], return_inverse=True)
     mass = np.bincount(step, weights[aside])
     rates = optimize.isotonic_regression(np.bincount(step, (weights * y)[aside]) / mass, weights=mass).x
-    return lambda rows: np.asarray(np.interp(raw(rows), steps, rates))
+    return lambda rows: np.asarray(np.interp(own if rows is x else raw(rows), steps, rates))

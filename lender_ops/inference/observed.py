@@ -60,7 +60,12 @@ class Observed:
 
     def predicted(self, rows: Mask, labels: Floats, weights: Floats | None = None) -> Floats:
         """Everyone's PD, from a model of these rows. `labels` and `weights` have an entry for everyone."""
-        return calibrated(self.model, self.x[rows], labels[rows], None if weights is None else weights[rows])(self.x)
+        own, found = self.x[rows], np.empty(len(rows))
+        predict = calibrated(self.model, own, labels[rows], None if weights is None else weights[rows])
+        found[rows] = predict(own)  # fitting has already predicted these
+        if not rows.all():
+            found[~rows] = predict(self.x[~rows])
+        return found
 
     @cached_property
     def pd(self) -> Floats:
