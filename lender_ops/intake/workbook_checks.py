@@ -3,6 +3,7 @@
 import re
 import zipfile
 from pathlib import Path
+from xml.parsers import expat
 
 from lender_ops.errors import Refused
 
@@ -26,6 +27,8 @@ def check_workbook(path: Path) -> str | None:
             raise Refused(
                 f"{path.name} has a sheet that unpacks to over {_LARGEST_PART // 10**6} MB, the limit. Save it as CSV."
             )
+        if "content.xml" in archive.namelist():
+            _scan_open_document(archive, path.name)
         sheets = [part for part in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part)]
         uncalculated = [cell for part in sheets if (cell := _scan(archive, part, path.name))]
     if not uncalculated:
@@ -60,6 +63,27 @@ def _scan(archive: zipfile.ZipFile, part: str, name: str) -> str | None:
             if not uncalculated and b"<f" in chunk:
                 uncalculated = _UNCALCULATED.search(chunk)
     return uncalculated[1].decode() if uncalculated else None
+
+
+def _scan_open_document(archive: zipfile.ZipFile, name: str) -> None:
+    """An `.ods` gives no cell's address. It says how often each row and cell repeats."""
+    row = column = columns = 0
+
+    def count(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, columns
+        if tag == "table:table":
+            row = columns = 0
+        elif tag == "table:table-row":
+            row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag.endswith("table-cell"):
+            column += int(attributes.get("table:number-columns-repeated", 1))
+            if "office:value-type" in attributes:
+                refuse_if_too_many_cells(name, row, columns := max(columns, column))
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = count
+    with archive.open("content.xml") as content:
+        parser.ParseFile(content)
 
 
 def _column_number(letters: bytes) -> int:

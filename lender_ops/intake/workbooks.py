@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile
 
 import numpy as np
@@ -30,7 +31,7 @@ def open_workbook(path: Path, sheet_name: str | None, wanted: set[str]) -> Sourc
         false_blanks = check_workbook(path)
         with CalamineWorkbook.from_path(path) as workbook:
             sheet, header, unread = _find_table(workbook, sheet_name, wanted, path.name)
-    except (CalamineError, OSError, BadZipFile, zlib.error) as error:
+    except (CalamineError, OSError, BadZipFile, ExpatError, zlib.error) as error:
         raise Refused(
             f"{path.name} cannot be read as a workbook ({error}). Save or export it again. "
             "If it is really text, give it the extension .csv."

@@ -1,6 +1,8 @@
 """A file past a limit is refused before it is parsed, and one within them is read in small pieces."""
 
 import gzip
+import io
+import zipfile
 
 import pandas as pd
 import pytest
@@ -57,6 +59,32 @@ def test_a_gzip_that_expands_hugely(pieces, monkeypatch):
 def test_parquet_with_one_huge_value_repeated(pieces):
     with pytest.raises(Refused, match="rows of over 1,000,000 bytes"):
         pieces("long.parquet", pd.DataFrame({"note": pd.Categorical(["x" * 1_000_001] * 3)}).to_parquet())
+
+
+def open_document(*rows):
+    """Each row is how often it repeats, its leading empty cells, and its values."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    blanks = '<table:table-cell table:number-columns-repeated="{}"/>'
+    body = "".join(
+        f'<table:table-row table:number-rows-repeated="{times}">{blanks.format(skipped) * bool(skipped)}'
+        f"{''.join(map(cell.format, values))}{blanks.format(1_000)}</table:table-row>"
+        for times, skipped, values in rows
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<sheets><table:table table:name="Loans">{body}</table:table></sheets>')
+    return file.getvalue()
+
+
+def test_an_open_document_is_measured_by_its_values_before_it_is_loaded(pieces, monkeypatch):
+    table = (1, 0, ["application_id", "amount"]), (1, 0, ["A", "5"]), (999_997, 0, [])
+    assert len(pieces("formatted.ods", open_document(*table))) == 1
+    with pytest.raises(Refused, match="cannot be read as a workbook"):
+        pieces("damaged.ods", open_document((1, 0, ["<"])))
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
+    with pytest.raises(Refused, match="row 1,000,000 and column 90,"):
+        pieces("stray.ods", open_document(*table, (1, 89, ["x"])))
 
 
 def test_a_workbook_is_measured_before_it_is_loaded(pieces, monkeypatch):
