@@ -49,6 +49,8 @@ def plainly(value: Any) -> str:
     if isinstance(value, dict) or hasattr(value, "__dataclass_fields__"):
         pairs = value.items() if isinstance(value, dict) else vars(value).items()
         return ", ".join(f"{name}: {plainly(each)}" for name, each in pairs)
+    if value is None:
+        return "–"
     if isinstance(value, list | tuple):
         return "; ".join(map(plainly, value))
     return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -23,7 +23,7 @@ _MOST_HIDDEN_ODDS = 100
 
 
 @dataclass(frozen=True)
-class Asked:
+class EvidenceOptions:
     hidden_odds: float
     applicants: Path | None
     cutoff: float | str | None

@@ -27,7 +27,7 @@ from lender_ops.workflows.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Asked:
+class FairnessOptions:
     days: int | None
     model: str | None
     alternatives: bool
@@ -43,7 +43,7 @@ class Asked:
             check_destination(self.rows, rb'"application_id","[^"]*"(,"[^"]*")*,"protected"\r?\n')
 
 
-def run_fairness(workspace: Workspace, asked: Asked, when: date | None, position: int | None) -> Review:
+def run_fairness(workspace: Workspace, asked: FairnessOptions, when: date | None, position: int | None) -> Review:
     workspace.settings()
     with workspace.ledger.read() as view:
         reader = asked.rows and tokens.actor(Standing.of(view), asked.by, asked.token, "see protected data")
@@ -60,7 +60,7 @@ def run_fairness(workspace: Workspace, asked: Asked, when: date | None, position
     return replace(found, report=str(workspace.publish(name, page, PRIVATE)))
 
 
-def _review(people: People, asked: Asked) -> Review:
+def _review(people: People, asked: FairnessOptions) -> Review:
     book, window = people.book, people.window(asked.days)
     changes = Changes(book, window)
     if asked.model is None:

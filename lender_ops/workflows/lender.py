@@ -47,8 +47,8 @@ lazy from lender_ops.workflows.backups import Backup, Exported, Restored, back_u
 lazy from lender_ops.workflows.drill import run_drills
 lazy from lender_ops.workflows.dry_run import run_dry
 lazy from lender_ops.workflows.erasing import Erasing, Erasure
-lazy from lender_ops.workflows.evidence import Asked as AskedOfEvidence
-lazy from lender_ops.workflows.fairness import Asked, run_fairness
+lazy from lender_ops.workflows.evidence import EvidenceOptions
+lazy from lender_ops.workflows.fairness import FairnessOptions, run_fairness
 lazy from lender_ops.workflows.importing import Importing
 lazy from lender_ops.workflows.jobs import Jobs
 lazy from lender_ops.workflows.models import Models
@@ -146,7 +146,7 @@ class Lender:
         swaps: PathLike | None = None,
     ) -> Evidence:
         """What is known about each score band. With another `cutoff` or `scores`, also what that policy would do."""
-        asked = AskedOfEvidence(hidden_odds, _path(applicants), cutoff, scores, higher_is, _path(swaps))
+        asked = EvidenceOptions(hidden_odds, _path(applicants), cutoff, scores, higher_is, _path(swaps))
         with self._workspace.book(given_date(date), position) as book:
             return asked.evidence(book)
 
@@ -312,7 +312,7 @@ class Lender:
         progress: OnProgress | None = None,
     ) -> Review:
         """Disparities and proxies, of your decisions or of those that `model` would make. `rows` needs its own role."""
-        asked = Asked(days, model, alternatives, _path(rows), by, token, progress)
+        asked = FairnessOptions(days, model, alternatives, _path(rows), by, token, progress)
         return run_fairness(self._workspace, asked, given_date(date), position)
 
     def waive(
