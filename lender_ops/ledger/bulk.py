@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sqlalchemy.dialects.postgresql import ARRAY
 
 _ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
+_POSTGRES_TYPES = {int: "int8", float: "float8", str: "text", bytes: "bytea"}
 _FETCH_ROWS = 20_000
 _ROWS_PER_INSERT = 64
 
@@ -42,7 +43,7 @@ def _cursor(connection: sa.Connection, query: sa.Select[Any]) -> Iterator[Any]:
         return
     driver: Any = connection.connection.driver_connection  # SQLAlchemy's own rows would triple the time
     compiled = query.compile(dialect=connection.dialect, compile_kwargs={"render_postcompile": True})
-    with driver.cursor(f"rows_{uuid4().hex}") as cursor:
+    with driver.cursor(f"rows_{uuid4().hex}", binary=True) as cursor:
         yield cursor.execute(str(compiled), compiled.params)
 
 
@@ -68,7 +69,8 @@ def insert(connection: sa.Connection, table: sa.Table, rows: pa.Table) -> None:
     target = f"{table.name} ({', '.join(map(connection.dialect.identifier_preparer.quote, names))})"
     if connection.dialect.name == "postgresql":
         cursor: Any = connection.connection.cursor()
-        with cursor, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        with cursor, cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types([_POSTGRES_TYPES[table.c[name].type.python_type] for name in names])
             for row in cells.tolist():
                 copy.write_row(row)
         return
