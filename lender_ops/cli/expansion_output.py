@@ -49,6 +49,7 @@ class ExpansionOutput(Terminal):
         elif found.check:
             self._say(f"Not ready for {found.next_step}:", *(f"  - {each}" for each in found.blockers))
         self._say(*filter(None, [expected_verdict(found.band)]))
+        self._say(*filter(None, [found.warning]), style="yellow")
 
     def _rungs(self, rungs: tuple[Rung, ...]) -> None:
         rows = (

@@ -94,6 +94,8 @@ class Progress:
     fairness: Gate | None = None
     """Of the next step."""
     memo: str = ""
+    warning: str | None = None
+    """What the latest night found wrong with the whole book. It does not block the step."""
 
     @property
     def band(self) -> Band:

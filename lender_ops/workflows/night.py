@@ -23,7 +23,7 @@ from lender_ops.shadow.fit import Tonight, tonight
 from lender_ops.shadow.sweeps import on_one_thread
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.erasing import Erasing
-from lender_ops.workflows.expansion import with_memos
+from lender_ops.workflows.expansion import warned_by, with_memos
 from lender_ops.workflows.gating import waived
 from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.plans import Plans
@@ -57,7 +57,7 @@ def run_night(workspace: Workspace, asked: date | None, position: int | None, *,
     stop_where_harmful(workspace, night.splits if position is None else ())
     if position is None and night.expansions:
         Plans(workspace).pause_where_due(night.expansions)
-        night = replace(night, expansions=with_memos(workspace, night.expansions))
+        night = replace(night, expansions=with_memos(workspace, warned_by(night.expansions, night.checks, night.date)))
     if is_the_latest:
         Alerts(workspace).follow_night(night.checks, night)
     name = f"nightly-{night.date}{'' if position is None else f'-at-{position}'}.html"

@@ -22,7 +22,7 @@ lazy from lender_ops.book.book import Book
 lazy from lender_ops.experiments.brief import Brief
 lazy from lender_ops.experiments.planner import priced
 lazy from lender_ops.reporting.pages import plan_brief
-lazy from lender_ops.workflows.expansion import pause_where_due, progress_of, with_memos
+lazy from lender_ops.workflows.expansion import pause_where_due, progress_since_the_night, with_memos
 
 _LONGEST_NOTE = 1_000
 
@@ -107,7 +107,7 @@ class Plans:
         lottery = moves.running(judged, name, self._workspace.at(), step)[0]
         moves.refuse_the_proposer(lottery, tokens.actor(judged, by, token, "advance"))
         with self._workspace.book(today) as book:
-            found = next((each for each in progress_of(book) if each.plan.name == lottery.plan.name), None)
+            found = next((each for each in progress_since_the_night(book) if each.plan.name == lottery.plan.name), None)
         if found is None or found.plan.step != plan_status(judged, lottery.plan, book.ends_at - 1).step:
             raise Conflict(f"{lottery.plan.name} has moved since the time given in --now, or just this moment.")
         with self._workspace.turn("plan") as (_, standing, now):
@@ -118,7 +118,8 @@ class Plans:
                     raise Conflict("The plans or alerts have changed since this step was judged. Try again.")
                 assert found.fairness
                 clearance = cleared(found.fairness, standing, standing.plan_named(name), now)
-                moves.advance(standing, name, who, found.grounds, found.ceiling, clearance, now)
+                grounds = " ".join(filter(None, (found.grounds, found.warning)))
+                moves.advance(standing, name, who, grounds, found.ceiling, clearance, now)
                 return plan_status(standing, standing.plan_named(name), now)
         message = "\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers])
         raise Blocked(message, findings_in(found))
@@ -161,7 +162,7 @@ class Plans:
 
     def _progress(self, asked: date) -> tuple[Progress, ...]:
         with self._workspace.book(asked) as book:
-            return progress_of(book)
+            return progress_since_the_night(book)
 
     def _today(self) -> date:
         return self._workspace.today(self._workspace.settings())

@@ -1,3 +1,5 @@
+import html
+import re
 from datetime import date
 from pathlib import Path
 
@@ -43,6 +45,29 @@ def test_a_good_band_does_not_carry_the_next_one(bank):
     bank.advance("down", by="officer")
     with pytest.raises(Conflict, match=r"money in 640 to under 650 went bad, but it may be"):
         bank.advance("down", by="officer")
+
+
+def test_whoever_takes_a_step_is_told_what_the_last_night_failed(bank):
+    def applicants(tag, first, last, dti):
+        days, rng = pd.date_range(first, last).repeat(20), np.random.default_rng(0)
+        rows = {"applied_at": days, "score": 700, "decision": "declined", "dti": rng.normal(dti, 5, len(days))}
+        return pd.DataFrame(rows).assign(application_id=[f"{tag}{number}" for number in range(len(days))])
+
+    tested = earlier_test(0.02, dti=np.random.default_rng(1).normal(20, 5, 3_000))
+    expand(bank, pd.concat([tested, applicants("U", "2025-01-01", "2026-12-30", 20)]))
+    assert progress(bank).warning.startswith("No night has yet")
+    bank.nightly("2026-12-30")
+    assert "dti" not in (progress(bank).warning or "")
+
+    bank.wait(7)
+    bank.import_data(applicants("S", "2026-12-31", "2027-01-07", 40))
+    (tonight,) = bank.nightly().expansions
+    assert tonight.ready and re.search("night of 2027-01-07, .* drift in dti", tonight.warning)
+    assert tonight.warning in html.unescape(Path(tonight.memo).read_text())
+    assert bank.memo("down").warning == progress(bank).warning == tonight.warning
+    assert "dti" not in (bank.memo("down", "2027-01-06").warning or "")
+    bank.advance("down", by="officer")
+    assert progress(bank).history[-1].note.endswith(tonight.warning)
 
 
 def test_the_proposer_cannot_advance(bank):
