@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from lender_ops import Lender
 from tests.decisions.helpers import Bank
@@ -108,3 +110,12 @@ def any_bank(tmp_path, database_url):
 def undrawn(monkeypatch):
     """For tests of findings. Each chart is still built from its data, but not laid out, which takes far longer."""
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, file, **__: file.write("<svg></svg>"))
+
+
+@pytest.fixture
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("this needs chromium on PATH")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=offline)

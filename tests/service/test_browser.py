@@ -1,26 +1,13 @@
-import shutil
-
 import httpx
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.decisions.helpers import request
 from tests.service.books import with_a_book
 from tests.service.helpers import bearer, served
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("the console's walk-through needs chromium on PATH")
-    with sync_playwright() as playwright:
-        expect.set_options(timeout=120_000)
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-
 
 def test_one_person_proposes_a_budget_a_second_approves_a_decision_spends_it_and_the_button_stops_it(browser, tmp_path):
+    expect.set_options(timeout=120_000)
     faults, asked_for = [], []
 
     def signed_in(name):

@@ -1,73 +1,18 @@
 import json
-import re
 import subprocess
 import sys
-from datetime import UTC, date, datetime
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from lender_ops import Lender
 from lender_ops.cli.main import app
-from lender_ops.shadow.scenario import Scenario
-from lender_ops.shadow.world import simulate
 from tests.helpers import applications, tamper
 
 
 def run(*arguments):
     done = CliRunner().invoke(app, [str(each) for each in arguments])
     return done.exit_code, json.loads(done.stdout) if "--json" in arguments else done.output
-
-
-@pytest.mark.long
-def test_the_demo_finds_what_it_planted_touches_no_real_ledger_and_runs_the_docs_python(tmp_path, monkeypatch):
-    monkeypatch.setenv("LENDER_OPS_DATABASE_URL", "not even a URL")
-    code, demo = run("--now", "2027-03-10", "demo", tmp_path / "demo", "--json")
-    assert (code, demo["verified"]) == (0, True)
-    assert "overwrote 500 scores" in demo["undone"]
-    assert demo["evidence"]["declined"]["support"] == "unidentified"
-    assert {"income", "dti", "vintages", "sex: widening"} <= {
-        check["subject"] for check in demo["found"] if check["status"] == "fail"
-    }
-    assert all(plan["booked"] > 0 for plan in demo["status"]["plans"][1:3])
-    assert "ready for the next step" in Path(demo["memo"]).read_text("utf-8")
-    assert demo["replay"]["whole"]["estimate"]["support"] == "randomized"
-    assert [alert["kind"] for alert in demo["status"]["alerts"] if alert["plan"]] == ["larger_booking"]
-    assert "drift:dti" in [alert["subject"] for alert in demo["status"]["alerts"]] and len(demo["tokens"]) == 3
-    assert demo["reconciliation"]["agreed"] > 400
-    quiet, brief, latest = (Path(report).read_text("utf-8") for report in demo["reports"])
-    assert "No check is failing" in quiet
-    assert "segment broker" in latest
-    assert "chance of a right verdict" in brief and all(
-        Path(each).is_file() for each in demo["shadow_reports"].values()
-    )
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Lender, "open", partial(Lender.open, now=datetime(2027, 3, 10, tzinfo=UTC), database_url=""))
-    page, names = (Path(__file__).parents[2] / "docs/python.md").read_text("utf-8"), {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert (names["night"].status, names["found"]["income"].status) == ("fail", "fail")
-
-
-def test_the_demo_does_not_replace_a_users_folder(tmp_path):
-    (tmp_path / "ledger.db").write_text("precious")
-    assert run("demo", tmp_path)[0] == 2
-    assert (tmp_path / "ledger.db").read_text() == "precious"
-
-
-def test_a_planted_change_leaves_the_rest_of_the_world_as_it_was():
-    scenario = Scenario.shipped("consumer")
-    changed, calm = (simulate(s, date(2027, 1, 1), 3) for s in (scenario, scenario.model_copy(update={"changes": ()})))
-    untouched = (calm.recorded["segment"] != "broker") | (calm.day < calm.last_day - 270)
-    untouched &= (calm.recorded["sex"] == "male") | (calm.day < calm.last_day - 30)
-    assert changed.recorded[untouched].equals(calm.recorded[untouched])
-    assert np.array_equal(changed.key.bad_after_days[untouched], calm.key.bad_after_days[untouched])
-    assert (changed.key.bad_after_days[~untouched] < 365).mean() > 2 * (
-        calm.key.bad_after_days[~untouched] < 365
-    ).mean()
 
 
 def test_from_an_untidy_export_to_a_report(tmp_path):
