@@ -20,6 +20,8 @@ from lender_ops.ledger.view import View
 WAIT_FOR_WRITER_SECONDS = 600
 _CHECKPOINT_SECONDS, _MOST_CONNECTIONS = 0.2, 50
 _GIVING_UP = {"connect_timeout": "2", "keepalives_idle": "5", "keepalives_interval": "1", "keepalives_count": "3"}
+_UNPREPARED = {"prepare_threshold": None}
+"""Once psycopg has prepared a statement on a connection, its next rollback there also drops a pen's statements."""
 SQLITE_SETTINGS = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -65,7 +67,9 @@ class Ledger:
         try:
             url = sa.make_url(f"postgresql+psycopg://{rest}")
             url = url.update_query_dict({name: value for name, value in _GIVING_UP.items() if name not in url.query})
-            engine = sa.create_engine(url, pool_pre_ping=True, hide_parameters=True, max_overflow=_MOST_CONNECTIONS)
+            engine = sa.create_engine(
+                url, connect_args=_UNPREPARED, pool_pre_ping=True, hide_parameters=True, max_overflow=_MOST_CONNECTIONS
+            )
         except ImportError as error:
             raise Refused('PostgreSQL needs its driver: pip install ".[postgres]" in the project\'s folder.') from error
         return cls(engine, migrations)

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 lazy from psycopg import pq
 
+from lender_ops.errors import Busy
+
 Row = dict[str, Any]
 Query = tuple[str, Sequence[Any]]
 """SQL that both databases understand, with `?1`, `?2` for its values. `IN LIST ?1` takes a list."""
@@ -70,7 +72,6 @@ class PostgresDriver:
     def __init__(self, connection: sa.Connection, wait_seconds: float) -> None:
         self.connection = connection.execution_options(isolation_level="AUTOCOMMIT")
         self._cursor: Any = connection.connection.cursor()
-        self._cursor.connection.prepare_threshold = None  # psycopg's own would clear ours at a rollback
         self._escape = pq.Escaping(self._cursor.connection.pgconn).escape_literal
         self._prepared: dict[str, bytes] = {}
         self._head_place = "(0,0)"
@@ -84,7 +85,9 @@ class PostgresDriver:
         lock = self._call(_LOCK_THE_HEAD, [self._head_place.partition(",")[0] + ",0)"])
         begin = b"BEGIN ISOLATION LEVEL READ COMMITTED; %s; %s" % (lock, self._call(*first) if first else b"")
         self._cursor.execute(begin).nextset()
-        *head, self._head_place = self._cursor.fetchone()
+        if (locked := self._cursor.fetchone()) is None:
+            raise Busy("The ledger has just been restored. Try again.")
+        *head, self._head_place = locked
         return head, self._cursor.fetchall() if self._cursor.nextset() else []
 
     def rows(self, sql: str, values: Sequence[Any]) -> list[Any]:

@@ -3,8 +3,12 @@ from contextlib import closing
 from itertools import pairwise
 
 import pytest
+import sqlalchemy as sa
 
+from lender_ops.errors import Busy
 from lender_ops.ledger import tables
+from tests.conftest import NOW
+from tests.service.helpers import eventually
 
 
 @pytest.fixture
@@ -47,3 +51,31 @@ def test_writers_who_waited_for_each_other_keep_one_chain_while_the_head_moves(o
     with ledger.read() as after:
         assert after.position == before.position + 452
     assert on_server.verify().ok
+
+
+def test_a_pen_outlives_a_rollback_on_a_connection_that_has_done_other_work(on_server):
+    ledger = on_server.workspace.ledger
+    for _ in range(8):  # psycopg would prepare a statement at its sixth use
+        with ledger.write("test", NOW) as batch:
+            batch.record(tables.disclosures, applications=1)
+    with closing(ledger.pen(5)) as pen:
+        write(pen)
+        with pen.turn("writes nothing", lambda: 0):
+            pass
+        assert write(pen, "SELECT count(*) FROM disclosures") == [9]
+
+
+def test_a_writer_that_waited_through_a_restore_is_told_to_try_again(on_server):
+    ledger, waiting = (
+        on_server.workspace.ledger,
+        sa.text("SELECT count(*) FROM pg_locks WHERE NOT granted AND pid = :pid"),
+    )
+    with closing(ledger.pen(30)) as pen, ThreadPoolExecutor(1) as pool:
+        (pid,) = write(pen, "SELECT pg_backend_pid()")
+        with ledger.unsealed() as connection:
+            connection.exec_driver_sql("WITH old AS (DELETE FROM head RETURNING *) INSERT INTO head SELECT * FROM old")
+            writing = pool.submit(write, pen)
+            assert eventually(lambda: connection.execute(waiting, {"pid": pid}).scalar())
+        with pytest.raises(Busy, match="restored"):
+            writing.result()
+        assert write(pen, "SELECT count(*) FROM disclosures") == [1]
