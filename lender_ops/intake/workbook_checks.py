@@ -2,11 +2,14 @@
 
 import re
 import zipfile
+import zlib
 from pathlib import Path
 from xml.parsers import expat
 
 from lender_ops.errors import Refused
 
+DAMAGE = (OSError, EOFError, ValueError, LookupError, RuntimeError, zipfile.BadZipFile, zlib.error, expat.ExpatError)
+"""What zipfile and expat raise on a damaged archive."""
 _LARGEST_FILE, _LARGEST_PART, _MOST_CELLS = 200_000_000, 500_000_000, 8_000_000
 """A sheet at these limits loads within 2 GB. Past what memory holds, calamine aborts the process."""
 _CHUNK_BYTES = 1 << 22
@@ -77,7 +80,7 @@ def _scan_open_document(archive: zipfile.ZipFile, name: str) -> None:
             row, column = row + int(attributes.get("table:number-rows-repeated", 1)), 0
         elif tag.endswith("table-cell"):
             column += int(attributes.get("table:number-columns-repeated", 1))
-            if "office:value-type" in attributes:
+            if any(each.startswith("office:") for each in attributes):  # a value, or its type
                 refuse_if_too_many_cells(name, row, columns := max(columns, column))
 
     parser = expat.ParserCreate()

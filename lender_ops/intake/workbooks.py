@@ -1,13 +1,10 @@
 """The one table of a workbook."""
 
-import zlib
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from xml.parsers.expat import ExpatError
-from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +14,7 @@ from lender_ops.errors import Refused
 from lender_ops.intake import cells, furniture
 from lender_ops.intake.header import HEAD_ROWS, Header, find_header, refuse_data_above
 from lender_ops.intake.source import Piece, Source, rows_a_piece, table_of
-from lender_ops.intake.workbook_checks import check_workbook, refuse_if_too_many_cells
+from lender_ops.intake.workbook_checks import DAMAGE, check_workbook, refuse_if_too_many_cells
 
 
 def open_workbook(path: Path, sheet_name: str | None, wanted: set[str]) -> Source:
@@ -31,7 +28,7 @@ def open_workbook(path: Path, sheet_name: str | None, wanted: set[str]) -> Sourc
         false_blanks = check_workbook(path)
         with CalamineWorkbook.from_path(path) as workbook:
             sheet, header, unread = _find_table(workbook, sheet_name, wanted, path.name)
-    except (CalamineError, OSError, BadZipFile, ExpatError, zlib.error) as error:
+    except (CalamineError, *DAMAGE) as error:
         raise Refused(
             f"{path.name} cannot be read as a workbook ({error}). Save or export it again. "
             "If it is really text, give it the extension .csv."

@@ -80,8 +80,9 @@ def open_document(*rows):
 def test_an_open_document_is_measured_by_its_values_before_it_is_loaded(pieces, monkeypatch):
     table = (1, 0, ["application_id", "amount"]), (1, 0, ["A", "5"]), (999_997, 0, [])
     assert len(pieces("formatted.ods", open_document(*table))) == 1
-    with pytest.raises(Refused, match="cannot be read as a workbook"):
-        pieces("damaged.ods", open_document((1, 0, ["<"])))
+    for damaged in ((1, 0, ["<"]), ("many", 0, ["A"])):
+        with pytest.raises(Refused, match="cannot be read as a workbook"):
+            pieces("damaged.ods", open_document(damaged))
     monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
     with pytest.raises(Refused, match="row 1,000,000 and column 90,"):
         pieces("stray.ods", open_document(*table, (1, 89, ["x"])))
