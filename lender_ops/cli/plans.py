@@ -70,7 +70,7 @@ def advance(
     """Take an expansion's next step, if today's evidence allows it."""
     with opened(context, as_json) as (lender, output):
         output.progress("Judging the step")
-        output.plan(lender.advance(name, by, token=token, step=step))
+        output.advanced(lender.advance(name, by, token=token, step=step))
 
 
 @app.command()

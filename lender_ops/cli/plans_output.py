@@ -13,7 +13,7 @@ lazy from lender_ops.decisions.alerts import Alert
 lazy from lender_ops.decisions.audit import Audit
 lazy from lender_ops.decisions.status import PlanStatus
 lazy from lender_ops.monitors.observed import Reconciliation
-lazy from lender_ops.workflows.plans import FullStatus, Proposal
+lazy from lender_ops.workflows.plans import Advanced, FullStatus, Proposal
 
 _SHOWN_DIFFERENCES = 20
 _MONEY = ("max_amount", "max_principal", "max_expected_loss", "stop_loss")
@@ -106,6 +106,10 @@ class PlansOutput(ExpansionOutput):
             self._say(*[f"The policy's cutoff is now {step.cutoff}."] * (plan.state == "complete"))
         if plan.state == "stopped" and plan.reserved:
             self._say(f"Open offers of {plan.reserved:,.2f} are honoured.")
+
+    def advanced(self, plan: Advanced) -> None:
+        self.plan(plan)
+        self._say(*filter(None, [plan.warning]), style="yellow")
 
     def status(self, status: FullStatus) -> None:
         self._begin(status)

@@ -28,6 +28,11 @@ class Waiver:
         return f"{self.by} waived {self.check} until {self.until}: {self.reason.rstrip('.')}."
 
 
+def was_waived(check: Check) -> bool:
+    """A night stores a waived failure as a watch that ends in the waiver's sentence."""
+    return check.status == "watch" and bool(re.search(r" waived .+ until \d{4}-\d\d-\d\d: ", check.message))
+
+
 def name_of(check: Check) -> str:
     return ":".join([check.monitor, *check.subject.split(": ")])
 

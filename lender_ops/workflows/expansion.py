@@ -1,9 +1,7 @@
 """Joins an expansion's evidence with the monitors' gates."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date
 
 from lender_ops.book.book import Book
 from lender_ops.decisions import moves
@@ -14,7 +12,6 @@ from lender_ops.experiments.expansion import Expansion
 from lender_ops.experiments.progress import Progress
 from lender_ops.fairness.gate import gate_for_step
 from lender_ops.fairness.people import People
-from lender_ops.ledger import records
 from lender_ops.moments import end_of
 from lender_ops.monitors import health
 from lender_ops.monitors.lottery import Health, lottery_health
@@ -23,7 +20,6 @@ from lender_ops.results import Check
 from lender_ops.workflows.workspace import Workspace
 
 _OF_THE_EXPERIMENT = ("winners", "balance", "vetoes")
-_MOST_NAMED = 5
 
 
 def progress_of(
@@ -46,32 +42,6 @@ def progress_of(
             objections += blockers(gate, book.standing, lottery.plan, now)
         found.append(replace(Expansion(book, lottery, objections).progress(), fairness=gate))
     return tuple(found)
-
-
-def progress_since_the_night(book: Book) -> tuple[Progress, ...]:
-    """Judged afresh, and warned by the latest night that was stored for the book's date or before."""
-    if not (stored := records.run_before(book.view, "nightly", book.day + 1)):
-        return _warned(progress_of(book), "No night has yet checked the book for drift or worse performance.")
-    night = json.loads(stored)
-    return warned_by(progress_of(book), [Check(**each) for each in night["checks"]], date.fromisoformat(night["date"]))
-
-
-def warned_by(found: Iterable[Progress], checks: Sequence[Check], night: date) -> tuple[Progress, ...]:
-    """The bound speaks of matured loans. These checks say that the next applicants, or the times, may be different."""
-    failing = [each.subject for each in checks if (each.monitor, each.status) == ("performance", "fail")]
-    failing += [f"drift in {each.subject}" for each in checks if (each.monitor, each.status) == ("drift", "fail")]
-    if not failing:
-        return tuple(found)
-    more = f", and {len(failing) - _MOST_NAMED} more" * (len(failing) > _MOST_NAMED)
-    return _warned(
-        found,
-        f"On the night of {night}, the whole book failed these checks: {', '.join(failing[:_MOST_NAMED])}{more}. "
-        "They do not block a step, but the band's next loans may be unlike its matured ones.",
-    )
-
-
-def _warned(found: Iterable[Progress], warning: str) -> tuple[Progress, ...]:
-    return tuple(replace(each, warning=warning) if each.check else each for each in found)
 
 
 def _objections(name: str, freshness: Check, coverage: Check, draws: Sequence[Health]) -> Iterator[str]:

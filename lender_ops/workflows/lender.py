@@ -27,7 +27,7 @@ from lender_ops.ledger.verify import Verification, verify
 from lender_ops.moments import given_date
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.deciding import CheckedBatch, Deciding
-from lender_ops.workflows.plans import FullStatus, Plans
+from lender_ops.workflows.plans import Advanced, FullStatus, Plans
 from lender_ops.workflows.tokens import Tokens
 from lender_ops.workflows.workspace import Now, Workspace, audit_page
 lazy from lender_ops.experiments.brief import Brief
@@ -219,7 +219,7 @@ class Lender:
 
     def advance(
         self, name: str, by: str | None = None, *, token: str | None = None, step: int | None = None
-    ) -> PlanStatus:
+    ) -> Advanced:
         """Takes an expansion's next step. `Conflict` says why not, if it is not ready or is no longer at `step`."""
         return self._plans.advance(name, by, token, step)
 

@@ -23,11 +23,12 @@ from lender_ops.shadow.fit import Tonight, tonight
 from lender_ops.shadow.sweeps import on_one_thread
 from lender_ops.workflows.alerts import Alerts
 from lender_ops.workflows.erasing import Erasing
-from lender_ops.workflows.expansion import warned_by, with_memos
+from lender_ops.workflows.expansion import with_memos
 from lender_ops.workflows.gating import waived
 from lender_ops.workflows.monitoring import Monitored
 from lender_ops.workflows.plans import Plans
 from lender_ops.workflows.servicing import stop_where_harmful, stored_test
+from lender_ops.workflows.step_warning import warned_by
 from lender_ops.workflows.version import code_version
 from lender_ops.workflows.workspace import Workspace
 from lender_ops.workflows.worlds import stored_fit

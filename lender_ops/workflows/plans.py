@@ -22,7 +22,8 @@ lazy from lender_ops.book.book import Book
 lazy from lender_ops.experiments.brief import Brief
 lazy from lender_ops.experiments.planner import priced
 lazy from lender_ops.reporting.pages import plan_brief
-lazy from lender_ops.workflows.expansion import pause_where_due, progress_since_the_night, with_memos
+lazy from lender_ops.workflows.expansion import pause_where_due, progress_of, with_memos
+lazy from lender_ops.workflows.step_warning import warned_by_the_latest_night
 
 _LONGEST_NOTE = 1_000
 
@@ -40,6 +41,12 @@ class Proposal(PlanStatus):
 class FullStatus(Status):
     expansions: tuple[Progress, ...] = ()
     """Those that are running, judged on the book as it now stands."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advanced(PlanStatus):
+    warning: str | None
+    """As in its memo."""
 
 
 class Plans:
@@ -101,13 +108,13 @@ class Plans:
             standing.expire(now)
             return plan_status(standing, plan, now)
 
-    def advance(self, name: str, by: str | None, token: Credential, step: int | None = None) -> PlanStatus:
+    def advance(self, name: str, by: str | None, token: Credential, step: int | None = None) -> Advanced:
         """Judged afresh on today's book. If any plan moves meanwhile, or is not at `step`, the judgement is void."""
         today, judged = self._today(), self._standing()
         lottery = moves.running(judged, name, self._workspace.at(), step)[0]
         moves.refuse_the_proposer(lottery, tokens.actor(judged, by, token, "advance"))
         with self._workspace.book(today) as book:
-            found = next((each for each in progress_since_the_night(book) if each.plan.name == lottery.plan.name), None)
+            found = next((each for each in _judged(book) if each.plan.name == lottery.plan.name), None)
         if found is None or found.plan.step != plan_status(judged, lottery.plan, book.ends_at - 1).step:
             raise Conflict(f"{lottery.plan.name} has moved since the time given in --now, or just this moment.")
         with self._workspace.turn("plan") as (_, standing, now):
@@ -120,7 +127,7 @@ class Plans:
                 clearance = cleared(found.fairness, standing, standing.plan_named(name), now)
                 grounds = " ".join(filter(None, (found.grounds, found.warning)))
                 moves.advance(standing, name, who, grounds, found.ceiling, clearance, now)
-                return plan_status(standing, standing.plan_named(name), now)
+                return Advanced(**vars(plan_status(standing, standing.plan_named(name), now)), warning=found.warning)
         message = "\n".join([f"{found.plan.name} is not ready for {found.next_step}.", *found.blockers])
         raise Blocked(message, findings_in(found))
 
@@ -162,7 +169,7 @@ class Plans:
 
     def _progress(self, asked: date) -> tuple[Progress, ...]:
         with self._workspace.book(asked) as book:
-            return progress_since_the_night(book)
+            return _judged(book)
 
     def _today(self) -> date:
         return self._workspace.today(self._workspace.settings())
@@ -197,3 +204,7 @@ def checked_note(text: str | None) -> str | None:
     if text and (len(text) > _LONGEST_NOTE or not " ".join(text.split()).isprintable()):
         raise Refused(f"A note or reference takes at most {_LONGEST_NOTE:,} printable characters.")
     return text
+
+
+def _judged(book: Book) -> tuple[Progress, ...]:
+    return warned_by_the_latest_night(progress_of(book), book)

@@ -66,8 +66,15 @@ def test_whoever_takes_a_step_is_told_what_the_last_night_failed(bank):
     assert tonight.warning in html.unescape(Path(tonight.memo).read_text())
     assert bank.memo("down").warning == progress(bank).warning == tonight.warning
     assert "dti" not in (bank.memo("down", "2027-01-06").warning or "")
-    bank.advance("down", by="officer")
+    assert bank.advance("down", by="officer").warning == tonight.warning
     assert progress(bank).history[-1].note.endswith(tonight.warning)
+
+    bank.waive("drift", until="2027-02-01", reason="A new channel", by="officer")
+    bank.wait(1)
+    assert "drift in dti (waived)" in bank.nightly().expansions[0].warning
+    bank.wait(120)
+    assert progress(bank).warning.startswith("No night has checked the book since 2027-01-08.")
+    assert "could not judge drift" in bank.nightly().expansions[0].warning
 
 
 def test_the_proposer_cannot_advance(bank):
