@@ -78,3 +78,7 @@ class Night:
 
 
 STORED = TypeAdapter(Night)
+
+
+def is_stale(night: datetime.date, today: datetime.date) -> bool:
+    return (today - night).days > 2

@@ -10,10 +10,11 @@ from lender_ops.decisions.waivers import was_waived
 from lender_ops.experiments.progress import Progress
 from lender_ops.ledger import records
 from lender_ops.monitors.drift import JOINT
+from lender_ops.reporting.night import is_stale
 from lender_ops.results import Check
 
 _NAMES = {"performance": "{}", JOINT[0]: "drift in {}", "drift": "drift in {}"}
-_MOST_NAMED, _FRESH_DAYS = 12, 2
+_MOST_NAMED = 12
 
 
 def warned_by_the_latest_night(found: Iterable[Progress], book: Book) -> tuple[Progress, ...]:
@@ -35,7 +36,7 @@ def _sentences(checks: Sequence[Check], night: date | None, today: date) -> Iter
     if night is None:
         yield "No night has yet checked the book for drift or worse performance."
         return
-    if (today - night).days > _FRESH_DAYS:
+    if is_stale(night, today):
         yield f"No night has checked the book since {night}."
     failed = [
         name.format(check.subject) + " (waived)" * was_waived(check)

@@ -1,12 +1,11 @@
 """The routes for signing in, today, alerts, look-ups, the archive, jobs and tokens."""
 
-from datetime import timedelta
-
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from lender_ops.decisions.alerts import NEEDS, Action
 from lender_ops.errors import Refused
+from lender_ops.reporting import night
 from lender_ops.results import by_gravity
 from lender_ops.service import actions, reading
 from lender_ops.service.console import archive, budget, plans
@@ -48,7 +47,7 @@ def add_routes(app: FastAPI, context: Context) -> None:
         visit = await visits.of(http, SEE)
         (nights, latest), status = await run_in_threadpool(trends.read), await run_in_threadpool(context.status)
         checks = (latest.checks if visit.who.may(PROTECTED) else latest.checks_for_all) if latest else ()
-        is_stale = bool(nights) and nights[-1].date < workspace.today(visit.settings) - timedelta(days=2)
+        is_stale = bool(nights) and night.is_stale(nights[-1].date, workspace.today(visit.settings))
         shown = {"nights": nights, "latest": latest, "checks": sorted(checks, key=by_gravity), "is_stale": is_stale}
         return page(http, "today", 200, status=status, **shown)
 
